@@ -1,0 +1,1 @@
+"""The web app: settings, pages, admin, API and the command line."""

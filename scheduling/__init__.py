@@ -1,0 +1,1 @@
+"""Releases, schedules and runs, and the engines and warehouses that carry them out."""

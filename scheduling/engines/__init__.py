@@ -1,0 +1,1 @@
+"""Engines compile a Dataform project and run its actions. They know nothing of Django."""

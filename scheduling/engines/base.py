@@ -1,0 +1,123 @@
+"""What the scheduler may ask of an engine. Methods raise only the exceptions in `scheduling.errors`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Protocol
+
+from scheduling.graph import Action, Graph, Json
+from scheduling.targets import Target
+
+
+@dataclass(frozen=True)
+class Source:
+    """Which code to compile, and how."""
+
+    commitish: str
+    settings: Json = field(default_factory=dict)  # a CodeCompilationConfig, in the API's JSON form
+    workspace: str = ""
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    subject: str = ""
+    author: str = ""
+    time: str = ""  # ISO 8601
+
+
+@dataclass(frozen=True)
+class CompileError:
+    message: str
+    path: str = ""
+    line: int | None = None
+    stack: str = ""
+
+
+@dataclass(frozen=True)
+class Compilation:
+    graph: Json  # in the shape of `dataform compile --json`
+    errors: Sequence[CompileError] = ()
+    commits: Sequence[Commit] = ()  # the compiled commit, then its nearest ancestors
+    core_version: str = ""
+    remote_name: str = ""  # where the engine keeps its own copy
+
+
+class ActionState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    DISABLED = "disabled"
+
+    @property
+    def finished(self) -> bool:
+        return self not in (ActionState.PENDING, ActionState.RUNNING)
+
+
+@dataclass(frozen=True)
+class ActionReport:
+    """All that is known of one action in one run. A newer report replaces the older one whole."""
+
+    target: Target
+    state: ActionState = ActionState.PENDING
+    attempt: int = 1
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    sql: str = ""
+    error: str = ""  # why it failed or was skipped
+    retryable: bool = False  # it failed, and running it again can't apply anything twice
+    job_id: str = ""
+    job_url: str = ""
+    bytes_billed: int | None = None
+    # An assertion gives `failing_rows` and `sample`; a data preparation `read`, `written` and `rejected`.
+    details: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    key: str  # unique for ever; letters and digits
+    graph: Graph
+    actions: Sequence[Action]  # the selected ones
+    reports: Mapping[Target, ActionReport]  # where each selected action stands
+    source: Source  # with the commit's SHA as its commitish
+    remote_compilation: str = ""
+    full_refresh: bool = False
+    batch_priority: bool = False
+    service_account: str = ""
+    max_parallel: int = 8
+    labels: Mapping[str, str] = field(default_factory=dict)
+    notes: Json = field(default_factory=dict)  # what the engine last gave to `Journal.note`
+
+
+class Journal(Protocol):
+    """A run's durable record, to be called only from the thread that called `advance`.
+
+    Every method raises Abandoned once this process has lost the run.
+    """
+
+    def record(self, reports: Sequence[ActionReport]) -> None:
+        """Store reports, in one transaction."""
+
+    def note(self, notes: Mapping[str, Any]) -> None:
+        """Store what the engine needs to carry on after a crash, in place of its earlier notes."""
+
+    def cancel_requested(self) -> bool:
+        """Cheap enough to ask many times a second."""
+
+
+class Engine(Protocol):
+    def compile(self, source: Source) -> Compilation:
+        """Errors in the code come back inside the result; Failure means that the code could not be had."""
+
+    def advance(self, run: Run, journal: Journal) -> float | None:
+        """Take a run forward from wherever it stands, cancelling it if asked.
+
+        Returns None once every action has finished, or else the seconds to wait before the next call.
+        """
+
+    def discard(self, notes: Json) -> None:
+        """Delete whatever the engine keeps of a finished run."""

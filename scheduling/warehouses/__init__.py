@@ -1,0 +1,1 @@
+"""Warehouses run GoogleSQL. They know nothing of Django, or of Dataform."""

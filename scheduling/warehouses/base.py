@@ -1,0 +1,97 @@
+"""What the runner and the pages may ask of a warehouse.
+
+All SQL and all type names are GoogleSQL. Methods are safe to call from many threads, and raise only
+the exceptions in `scheduling.errors`.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Protocol
+
+from scheduling.targets import Target
+
+Row = dict[str, Any]
+
+
+class TableKind(StrEnum):
+    TABLE = "TABLE"
+    VIEW = "VIEW"
+    MATERIALIZED_VIEW = "MATERIALIZED VIEW"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    target: Target
+    kind: TableKind
+    columns: tuple[Column, ...] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """Documentation for a table. A warehouse keeps the parts that it has a place for."""
+
+    description: str = ""
+    columns: Mapping[tuple[str, ...], str] = field(default_factory=dict)  # path of field names: description
+    policy_tags: Mapping[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Job:
+    """A script that takes effect at most once, however often it is submitted under this ID."""
+
+    id: str  # letters, digits, hyphens and underscores
+    script: str
+    default_database: str = ""  # the project of a table that the script names without one
+    location: str = ""
+    batch_priority: bool = False
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class JobResult:
+    rows: list[Row]  # the last statement's first MAX_JOB_ROWS rows, as JSON values
+    bytes_billed: int | None = None
+    url: str = ""  # the job's page in the warehouse's own console
+
+
+@dataclass(frozen=True)
+class Preview:
+    columns: tuple[Column, ...]
+    rows: list[Row]  # as JSON values
+
+
+MAX_JOB_ROWS = 100
+
+
+class Warehouse(Protocol):
+    def run(self, job: Job) -> JobResult:
+        """Run a job to its end. An ID that was submitted before gets that job's outcome, without a rerun."""
+
+    def cancel(self, job_id: str) -> None:
+        """Interrupt a job, whose `run` then raises Failure. A job that is not running is left alone."""
+
+    def preview(self, query: str, *, max_rows: int, seconds: float) -> Preview:
+        """Read the first rows of one query. Anything that could write is refused."""
+
+    def describe(self, target: Target) -> Table | None: ...
+
+    def list_tables(self) -> list[Table]:
+        """Every table and view, without its columns."""
+
+    def create_datasets(self, targets: Iterable[Target], *, location: str) -> None:
+        """Create whichever of these targets' datasets are missing."""
+
+    def set_metadata(self, target: Target, metadata: Metadata) -> None: ...
+
+    def close(self) -> None:
+        """Let go. Calls under way raise Abandoned, and `run` under the same ID picks their jobs up."""
