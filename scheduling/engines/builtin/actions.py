@@ -1,0 +1,112 @@
+"""What it takes to perform each kind of action."""
+
+from contextlib import suppress
+
+from scheduling.engines.builtin import scripts, statements
+from scheduling.engines.builtin.attempt import Attempt
+from scheduling.errors import Failure
+from scheduling.graph import RELATIONS, Action, Kind
+from scheduling.warehouses.base import Metadata, Table, TableKind
+
+
+def perform(attempt: Attempt) -> None:
+    """Do an action's work, or raise Failure."""
+    action = attempt.action
+    if feature := _unsupported(action):
+        raise Failure(
+            f"The built-in engine can't run {feature}. Use the Google engine, or disable the action."
+        )
+    if action.kind in RELATIONS:
+        _build(attempt)
+    elif action.kind is Kind.ASSERTION:
+        _check(attempt)
+    else:
+        _operate(attempt)
+
+
+def _unsupported(action: Action) -> str:
+    get = action.definition.get
+    bigquery = get("bigquery", {})
+    features = {
+        f"a {action.kind}": action.kind in (Kind.NOTEBOOK, Kind.PROPERTY_GRAPH, Kind.DATA_PREPARATION),
+        "a data preparation in YAML, which compiles to no SQL": get("dataPreparationYaml"),
+        "an action whose SQL is compiled at run time (jitCode)": get("jitCode"),
+        "an Iceberg table": bigquery.get("storageUri"),
+        "a table with preserveGovernanceControls": bigquery.get("preserveGovernanceControls"),
+    }
+    return next((feature for feature, used in features.items() if used), "")
+
+
+def _build(attempt: Attempt) -> None:
+    action = attempt.action
+    script = attempt.recorded_script() or _script(attempt)
+    # Only a bare CREATE OR REPLACE is the same script, with the same effect, whenever it is sent.
+    bare = action.kind is not Kind.INCREMENTAL and script.startswith("CREATE OR REPLACE")
+    has_operations = action.definition.get("preOps") or action.definition.get("postOps")
+    attempt.send(script, record_first=bool(has_operations) or not bare)
+    if (metadata := _metadata(action)) != Metadata():
+        try:
+            attempt.warehouse.set_metadata(action.target, metadata)
+        except Failure as failure:
+            raise Failure(
+                f"{action.target} was built, but not its descriptions and labels: {failure}"
+            ) from None
+
+
+def _script(attempt: Attempt) -> str:
+    action = attempt.action
+    existing = attempt.warehouse.describe(action.target)
+    keeps_rows = action.kind is Kind.INCREMENTAL and (
+        action.protected or not attempt.context.run.full_refresh
+    )
+    if keeps_rows and existing and existing.kind is TableKind.TABLE:
+        return _increment(attempt, existing)
+    return statements.rebuild(action, existing)
+
+
+def _increment(attempt: Attempt, table: Table) -> str:
+    action = attempt.action
+    columns = None
+    if action.definition.get("onSchemaChange", "IGNORE") != "IGNORE":
+        # The query may need its pre-operations' variables, but their writes belong to the main job alone.
+        blocks = action.definition.get("incrementalPreOps", ())
+        definitions = [statement for block in blocks for statement in scripts.definitions(block)]
+        columns = attempt.columns_of(statements.incremental_query(action), after=definitions)
+    return statements.increment(action, table, columns)
+
+
+def _metadata(action: Action) -> Metadata:
+    descriptor = action.definition.get("actionDescriptor", {})
+    columns = {tuple(column["path"]): column for column in descriptor.get("columns", ())}
+    return Metadata(
+        description=descriptor.get("description", ""),
+        columns={path: text for path, column in columns.items() if (text := column.get("description"))},
+        policy_tags={
+            path: tuple(tags)
+            for path, column in columns.items()
+            if (tags := column.get("bigqueryPolicyTags"))
+        },
+        labels={
+            **action.definition.get("bigquery", {}).get("labels", {}),
+            **descriptor.get("bigqueryLabels", {}),
+        },
+    )
+
+
+def _check(attempt: Attempt) -> None:
+    count = int(attempt.send(statements.count_failing_rows(attempt.action)).rows[0]["failing_rows"])
+    sample = []
+    if count:
+        with suppress(Failure):  # the count is the verdict, with a sample or without
+            sample = attempt.send(statements.sample_failing_rows(attempt.action), step="sample").rows
+    attempt.update(details={"failing_rows": count, "sample": sample})
+    if count:
+        raise Failure(
+            f"The assertion failed: its query returned {count:,} {'row' if count == 1 else 'rows'}."
+        )
+
+
+def _operate(attempt: Attempt) -> None:
+    for number, block in enumerate(attempt.action.definition.get("queries", ()), start=1):
+        if block.strip():
+            attempt.send(block, step=str(number), record_first=True)

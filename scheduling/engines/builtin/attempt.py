@@ -1,0 +1,149 @@
+"""One attempt at one action: the jobs that it sends, and the report of what came of them."""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from threading import Event
+from typing import Any
+
+from scheduling.engines.base import ActionReport, ActionState, Run
+from scheduling.engines.builtin import scripts, statements
+from scheduling.errors import Abandoned, Failure, UnknownOutcome
+from scheduling.graph import Action
+from scheduling.warehouses.base import Column, Job, JobResult, Warehouse
+
+CANCELLED = "The run was cancelled."
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all the attempts in a run share."""
+
+    run: Run
+    warehouse: Warehouse
+    # Hands a report to the journal's thread, which sets the event once the report is stored.
+    publish: Callable[[ActionReport, Event | None], None]
+    cancelled: Event = field(default_factory=Event)
+    abandoned: Event = field(default_factory=Event)
+
+    @property
+    def location(self) -> str:
+        return self.run.graph.project_config.get("defaultLocation", "")
+
+
+class Attempt:
+    def __init__(self, context: Context, action: Action, report: ActionReport) -> None:
+        self.context = context
+        self.action = action
+        self.report = report
+        self.resumed = report.state is ActionState.RUNNING
+        self._sent: list[str] = []
+        self._last_job_succeeded = False
+        self._digest = hashlib.sha256("\0".join(action.target).encode()).hexdigest()[:16]
+
+    @property
+    def warehouse(self) -> Warehouse:
+        if self.context.abandoned.is_set():
+            raise Abandoned
+        return self.context.warehouse
+
+    def update(self, **changes: Any) -> None:
+        self.report = replace(self.report, **changes)
+
+    def recorded_script(self) -> str:
+        """The main script as it was before a crash. Writing it anew would go by tables that it changed."""
+        return self.report.sql if self.resumed and self.report.job_id == self._job_id("main") else ""
+
+    def send(self, script: str, *, step: str = "main", record_first: bool = False) -> JobResult:
+        """Run a job, at most once for each step however often the attempt is resumed.
+
+        With `record_first` the journal holds the job before the warehouse does, so that whoever takes
+        over knows of it, and a process that has lost the run can't send it.
+        """
+        job_id = self._job_id(step)
+        if self.context.cancelled.is_set() and self.resumed:
+            return self._settle(job_id)
+        self._announce(job_id, "\n---\n".join([*self._sent, script]), wait=record_first)
+        self._sent.append(script)
+        self._last_job_succeeded = False
+        result = self._run(job_id, script)
+        self._last_job_succeeded = True
+        return result
+
+    def columns_of(self, query: str, *, after: Sequence[str] = ()) -> tuple[Column, ...]:
+        """Learn a query's columns from an empty table, which the same action's next run would replace."""
+        scratch = self.action.target._replace(name=f"formbeat_columns_{self._digest}")
+        create = f"CREATE OR REPLACE TABLE {scratch.sql} AS\nSELECT * FROM (\n{query}\n) AS probed LIMIT 0"
+        script = scripts.join([*after, create])
+        # A resumed attempt needs the table again, so these two jobs must really run each time.
+        job_id = self._job_id(f"columns-{secrets.token_hex(4)}")
+        self._announce(job_id, script, wait=False)
+        self._run(job_id, script)
+        table = self.warehouse.describe(scratch)
+        self._run(f"{job_id}-drop", f"DROP TABLE IF EXISTS {scratch.sql}")
+        if table is None:
+            raise Failure(f"{scratch} was deleted before its columns could be read.")
+        return table.columns
+
+    def fail(self, failure: Failure) -> None:
+        if isinstance(failure, UnknownOutcome):
+            self.update(state=ActionState.FAILED, error=str(failure))
+        elif self.context.cancelled.is_set() and not self._last_job_succeeded:
+            self.update(state=ActionState.CANCELLED, error=str(failure))
+        else:
+            self.update(state=ActionState.FAILED, error=str(failure), retryable=self._applied_nothing())
+
+    def _applied_nothing(self) -> bool:
+        """Whether all that the jobs may have done so far is harmless to do again."""
+        try:
+            sent = [statement for script in self._sent for statement in scripts.split(script)]
+        except Failure:
+            return False
+        if sent and not self._last_job_succeeded and scripts.is_atomic(sent[-1]):
+            sent.pop()
+        return all(
+            not scripts.leaves_a_trace(statement) or statements.only_rebuilds(self.action, statement)
+            for statement in sent
+        )
+
+    def _announce(self, job_id: str, sql: str, *, wait: bool) -> None:
+        if self.context.cancelled.is_set():
+            self._last_job_succeeded = False
+            raise Failure(CANCELLED)
+        self.update(job_id=job_id, sql=sql)
+        stored = Event() if wait else None
+        self.context.publish(self.report, stored)
+        while stored and not stored.wait(0.05):
+            if self.context.abandoned.is_set():
+                raise Abandoned
+
+    def _settle(self, job_id: str) -> JobResult:
+        """Stop a job that an earlier process may have sent, and learn its outcome without starting it."""
+        self._last_job_succeeded = False
+        with suppress(Failure):  # then the job runs to its end, and that is its outcome
+            self.warehouse.cancel(job_id)
+        result = self._run(job_id, f"SELECT ERROR('{CANCELLED}')")
+        self._sent = [self.report.sql]
+        self._last_job_succeeded = True
+        return result
+
+    def _run(self, job_id: str, script: str) -> JobResult:
+        run = self.context.run
+        job = Job(
+            id=job_id,
+            script=script,
+            default_database=run.graph.project_config.get("defaultDatabase", ""),
+            location=self.context.location,
+            batch_priority=run.batch_priority,
+            labels=run.labels,
+        )
+        result = self.warehouse.run(job)
+        self.update(job_url=result.url)
+        if result.bytes_billed is not None:
+            self.update(bytes_billed=(self.report.bytes_billed or 0) + result.bytes_billed)
+        return result
+
+    def _job_id(self, step: str) -> str:
+        return f"formbeat-{self.context.run.key}-{self._digest}-{self.report.attempt}-{step}"

@@ -1,0 +1,54 @@
+"""Splitting and joining GoogleSQL scripts, and telling what their statements may change."""
+
+import re
+from collections.abc import Iterable
+
+from scheduling.errors import Failure
+
+DEFINES_A_NAME = re.compile(r"DECLARE\b|SET\s+@@|CREATE\s+(OR\s+REPLACE\s+)?TEMP(ORARY)?\b", re.IGNORECASE)
+ONLY_READS = re.compile(r"(SELECT|WITH|SET|ASSERT)\b", re.IGNORECASE)
+ALL_OR_NOTHING = re.compile(
+    r"(INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|ALTER|DROP|GRANT|REVOKE)\b", re.IGNORECASE
+)
+
+
+def split(script: str) -> list[str]:
+    """The text between semicolons, less the comments around it. A block comes back in pieces."""
+    from scheduling.tokens import cut, text_of, tokenize
+
+    return [text_of(script, piece) for piece in cut(tokenize(script), at=";") if piece]
+
+
+def trim(sql: str) -> str:
+    """SQL without its closing semicolon, or nothing at all if it holds only comments."""
+    sql = sql.strip()
+    if ";" not in sql and not sql.startswith(("--", "#", "/*")):
+        return sql  # the usual case, which needs no tokenizer
+    from scheduling.tokens import is_symbol, tokenize
+
+    try:
+        code = [token for token in tokenize(sql) if not is_symbol(token, ";")]
+    except Failure:
+        return sql  # the warehouse says better what is wrong with it
+    return sql[: code[-1].end + 1] if code else ""
+
+
+def join(blocks: Iterable[str]) -> str:
+    """One script from trimmed blocks of SQL."""
+    return "\n\n".join(
+        block + ("\n;" if re.search("--|#", block.rpartition("\n")[2]) else ";") for block in blocks if block
+    )
+
+
+def definitions(script: str) -> list[str]:
+    """The statements that give later ones their variables, temporary tables and temporary functions."""
+    return [statement for statement in split(script) if DEFINES_A_NAME.match(statement)]
+
+
+def leaves_a_trace(statement: str) -> bool:
+    return not (DEFINES_A_NAME.match(statement) or ONLY_READS.match(statement))
+
+
+def is_atomic(statement: str) -> bool:
+    """Whether a failure of this statement means that it changed nothing."""
+    return bool(ALL_OR_NOTHING.match(statement))
