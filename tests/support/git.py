@@ -33,7 +33,7 @@ class GitProject:
         self.url = self.path.resolve().as_uri()
 
     def commit(self, files, message="Change the project", branch="main"):
-        """Write files (None deletes one) and return the commit's SHA. A new branch starts at the last commit."""
+        """Write files (None deletes one) and return the SHA. A new branch starts at the last commit."""
         exists = self.git("branch", "--list", branch)
         self.git("checkout", *([] if exists else ["-B"]), branch)
         write_files(self.path, files)

@@ -1,0 +1,42 @@
+"""The built-in engine: git, the project's own @dataform/core, and our runner on a warehouse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scheduling.engines.base import Commit, Compilation, Journal, Run, Source
+from scheduling.engines.builtin import runner
+from scheduling.engines.builtin.compiler import compile_project
+from scheduling.engines.builtin.git import GitRemote, check_commitish, check_subfolder, check_url
+from scheduling.engines.builtin.mirror import open_mirror
+from scheduling.engines.builtin.project import Files
+from scheduling.graph import Json
+from scheduling.warehouses.base import Warehouse
+
+
+@dataclass(frozen=True)
+class BuiltinEngine:
+    remote: GitRemote
+    subfolder: str
+    cache: Path
+    open_warehouse: Callable[[], Warehouse]
+
+    def compile(self, source: Source) -> Compilation:
+        remote = replace(self.remote, url=check_url(self.remote.url))
+        commitish = check_commitish(source.commitish)
+        subfolder = check_subfolder(source.settings.get("pipelineConfig", {}).get("path") or self.subfolder)
+        commits: list[Commit] = []
+
+        def read_files() -> Files:
+            with open_mirror(remote, self.cache) as mirror:
+                sha = mirror.resolve(commitish)
+                commits.extend(mirror.history(sha))
+                return mirror.files(sha, subfolder)
+
+        return replace(compile_project(read_files, source.settings, self.cache), commits=commits)
+
+    def advance(self, run: Run, journal: Journal) -> None:
+        runner.advance(run, self.open_warehouse(), journal)
+
+    def discard(self, notes: Json) -> None:
+        """A run leaves nothing behind but its tables."""
