@@ -1,41 +1,59 @@
-"""GoogleSQL text as tokens, so that nothing inside a string or a comment is taken for code."""
+"""GoogleSQL text as sqlglot's tokens, so that nothing inside a string or a comment is taken for code."""
 
 from collections.abc import Sequence
-
-from sqlglot.dialects.bigquery import BigQuery
-from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from functools import cache
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from scheduling.errors import Failure
 
-SYMBOLS = {";": TokenType.SEMICOLON, ",": TokenType.COMMA, "|>": TokenType.PIPE_GT}
-OPENING = {TokenType.L_PAREN, TokenType.L_BRACKET}
-CLOSING = {TokenType.R_PAREN, TokenType.R_BRACKET}
+if TYPE_CHECKING:
+    from sqlglot.tokens import Tokenizer
+
+DEPTH_CHANGE = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
-class _Tokenizer(BigQuery.Tokenizer):
-    # sqlglot would otherwise read all that follows a word such as CALL or RENAME as one string.
-    COMMANDS: set[TokenType] = set()
+class Token(NamedTuple):
+    text: str  # without its quotation marks
+    word: str  # a keyword, symbol, number or bare name, in capitals; empty for anything quoted
+    start: int
+    end: int
+    depth: int  # how many brackets are open after it
 
 
-def tokenize(sql: str) -> list[Token]:
+def tokenize(sql: str, *, comments: tuple[str, ...] = ("--", "#")) -> list[Token]:
+    from sqlglot.errors import TokenError
+
     try:
-        return _Tokenizer(dialect="bigquery").tokenize(sql)
+        found = _tokenizer(comments)(dialect="bigquery").tokenize(sql)
     except TokenError as error:
-        raise Failure("The SQL has a quotation mark or a comment that is never closed.") from error
+        raise Failure("A quotation mark or a comment is never closed.") from error
+    tokens = []
+    depth = 0
+    for token in found:
+        word = "" if sql[token.end] in "'\"`" else token.text.upper()
+        depth += DEPTH_CHANGE.get(word, 0)
+        tokens.append(Token(token.text, word, token.start, token.end + 1, depth))
+    return tokens
 
 
-def is_symbol(token: Token, symbol: str) -> bool:
-    return token.token_type is SYMBOLS[symbol]
+@cache
+def _tokenizer(comments: tuple[str, ...]) -> type["Tokenizer"]:
+    from sqlglot.dialects.bigquery import BigQuery
+
+    class PlainTokenizer(BigQuery.Tokenizer):
+        COMMENTS = [*comments, ("/*", "*/")]
+        # sqlglot would otherwise read all that follows a word such as CALL or RENAME as one string.
+        COMMANDS = set()
+
+    return PlainTokenizer
 
 
 def cut(tokens: Sequence[Token], *, at: str) -> list[list[Token]]:
-    """Split tokens at a symbol, wherever it stands outside brackets."""
+    """Split tokens at a symbol or keyword, wherever it stands outside brackets."""
     pieces: list[list[Token]] = [[]]
-    depth = 0
     for token in tokens:
-        depth += (token.token_type in OPENING) - (token.token_type in CLOSING)
-        if depth <= 0 and is_symbol(token, at):
+        if token.word == at and token.depth <= 0:
             pieces.append([])
         else:
             pieces[-1].append(token)
@@ -43,5 +61,11 @@ def cut(tokens: Sequence[Token], *, at: str) -> list[list[Token]]:
 
 
 def text_of(sql: str, tokens: Sequence[Token]) -> str:
-    """The SQL as it was written, from the first of these tokens to the last."""
-    return sql[tokens[0].start : tokens[-1].end + 1] if tokens else ""
+    """These tokens as they were written, with a space in place of any comment between them."""
+    if not tokens:
+        return ""
+    parts = [sql[tokens[0].start : tokens[0].end]]
+    for previous, token in pairwise(tokens):
+        gap = sql[previous.end : token.start]
+        parts += [" " if gap.strip() else gap, sql[max(previous.end, token.start) : token.end]]
+    return "".join(parts)

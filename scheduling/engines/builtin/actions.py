@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from scheduling.engines.builtin import scripts, statements
 from scheduling.engines.builtin.attempt import Attempt
+from scheduling.engines.builtin.preparation import prepare
 from scheduling.errors import Failure
 from scheduling.graph import RELATIONS, Action, Kind
 from scheduling.warehouses.base import Metadata, Table, TableKind
@@ -20,6 +21,8 @@ def perform(attempt: Attempt) -> None:
         _build(attempt)
     elif action.kind is Kind.ASSERTION:
         _check(attempt)
+    elif action.kind is Kind.DATA_PREPARATION:
+        prepare(attempt)
     else:
         _operate(attempt)
 
@@ -28,7 +31,7 @@ def _unsupported(action: Action) -> str:
     get = action.definition.get
     bigquery = get("bigquery", {})
     features = {
-        f"a {action.kind}": action.kind in (Kind.NOTEBOOK, Kind.PROPERTY_GRAPH, Kind.DATA_PREPARATION),
+        f"a {action.kind}": action.kind in (Kind.NOTEBOOK, Kind.PROPERTY_GRAPH),
         "a data preparation in YAML, which compiles to no SQL": get("dataPreparationYaml"),
         "an action whose SQL is compiled at run time (jitCode)": get("jitCode"),
         "an Iceberg table": bigquery.get("storageUri"),

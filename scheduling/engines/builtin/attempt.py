@@ -39,6 +39,7 @@ class Attempt:
         self.action = action
         self.report = report
         self.resumed = report.state is ActionState.RUNNING
+        self._sent_before = report.sql if self.resumed else ""
         self._sent: list[str] = []
         self._last_job_succeeded = False
         self._digest = hashlib.sha256("\0".join(action.target).encode()).hexdigest()[:16]
@@ -63,12 +64,17 @@ class Attempt:
         over knows of it, and a process that has lost the run can't send it.
         """
         job_id = self._job_id(step)
-        if self.context.cancelled.is_set() and self.resumed:
-            return self._settle(job_id)
-        self._announce(job_id, "\n---\n".join([*self._sent, script]), wait=record_first)
         self._sent.append(script)
         self._last_job_succeeded = False
-        result = self._run(job_id, script)
+        # While a resumed attempt goes over its early steps, the report keeps the later ones.
+        sql = "\n---\n".join(self._sent)
+        sql = self._sent_before if self._sent_before.startswith(sql) else sql
+        if self.context.cancelled.is_set() and self.resumed:
+            result = self._settle(job_id)
+            self.update(job_id=job_id, sql=sql)
+        else:
+            self._announce(job_id, sql, wait=record_first)
+            result = self._run(job_id, script)
         self._last_job_succeeded = True
         return result
 
@@ -98,10 +104,12 @@ class Attempt:
     def _applied_nothing(self) -> bool:
         """Whether all that the jobs may have done so far is harmless to do again."""
         try:
-            sent = [statement for script in self._sent for statement in scripts.split(script)]
+            # A failure now says nothing of what an earlier process's jobs did, so all of theirs count.
+            blocks = [*self._sent_before.split("\n---\n"), *self._sent]
+            sent = [statement for block in blocks for statement in scripts.split(block)]
         except Failure:
             return False
-        if sent and not self._last_job_succeeded and scripts.is_atomic(sent[-1]):
+        if self._sent and sent and not self._last_job_succeeded and scripts.is_atomic(sent[-1]):
             sent.pop()
         return all(
             not scripts.leaves_a_trace(statement) or statements.only_rebuilds(self.action, statement)
@@ -110,7 +118,6 @@ class Attempt:
 
     def _announce(self, job_id: str, sql: str, *, wait: bool) -> None:
         if self.context.cancelled.is_set():
-            self._last_job_succeeded = False
             raise Failure(CANCELLED)
         self.update(job_id=job_id, sql=sql)
         stored = Event() if wait else None
@@ -121,13 +128,9 @@ class Attempt:
 
     def _settle(self, job_id: str) -> JobResult:
         """Stop a job that an earlier process may have sent, and learn its outcome without starting it."""
-        self._last_job_succeeded = False
         with suppress(Failure):  # then the job runs to its end, and that is its outcome
             self.warehouse.cancel(job_id)
-        result = self._run(job_id, f"SELECT ERROR('{CANCELLED}')")
-        self._sent = [self.report.sql]
-        self._last_job_succeeded = True
-        return result
+        return self._run(job_id, f"SELECT ERROR('{CANCELLED}')")
 
     def _run(self, job_id: str, script: str) -> JobResult:
         run = self.context.run

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from scheduling.errors import Failure
+from scheduling.tokens import cut, text_of, tokenize
 
 DEFINES_A_NAME = re.compile(r"DECLARE\b|SET\s+@@|CREATE\s+(OR\s+REPLACE\s+)?TEMP(ORARY)?\b", re.IGNORECASE)
 ONLY_READS = re.compile(r"(SELECT|WITH|SET|ASSERT)\b", re.IGNORECASE)
@@ -13,9 +14,7 @@ ALL_OR_NOTHING = re.compile(
 
 
 def split(script: str) -> list[str]:
-    """The text between semicolons, less the comments around it. A block comes back in pieces."""
-    from scheduling.tokens import cut, text_of, tokenize
-
+    """The text between semicolons, less its comments. A block comes back in pieces."""
     return [text_of(script, piece) for piece in cut(tokenize(script), at=";") if piece]
 
 
@@ -24,13 +23,11 @@ def trim(sql: str) -> str:
     sql = sql.strip()
     if ";" not in sql and not sql.startswith(("--", "#", "/*")):
         return sql  # the usual case, which needs no tokenizer
-    from scheduling.tokens import is_symbol, tokenize
-
     try:
-        code = [token for token in tokenize(sql) if not is_symbol(token, ";")]
+        code = [token for token in tokenize(sql) if token.word != ";"]
     except Failure:
         return sql  # the warehouse says better what is wrong with it
-    return sql[: code[-1].end + 1] if code else ""
+    return sql[: code[-1].end] if code else ""
 
 
 def join(blocks: Iterable[str]) -> str:

@@ -179,9 +179,14 @@ def _alterations(action: Action, table: Table, query_columns: Sequence[Column]) 
         )
     if lost_keys := [column.name for column in removed if column.name.lower() in keys]:
         raise Failure(f"The query lacks {', '.join(lost_keys)}, which is part of the table's uniqueKey.")
-    additions = [f"ADD COLUMN IF NOT EXISTS {quote_identifier(new.name)} {new.type}" for new in added]
-    removals = [f"DROP COLUMN IF EXISTS {quote_identifier(old.name)}" for old in removed]
-    return [f"ALTER TABLE {action.target.sql} {', '.join(each)}" for each in (additions, removals) if each]
+    return alter(action.target, add=added, drop=removed)
+
+
+def alter(target: Target, *, add: Iterable[Column], drop: Iterable[Column] = ()) -> list[str]:
+    # One statement for all the columns: BigQuery limits how often a table's schema may change.
+    additions = [f"ADD COLUMN IF NOT EXISTS {quote_identifier(new.name)} {new.type}" for new in add]
+    removals = [f"DROP COLUMN IF EXISTS {quote_identifier(old.name)}" for old in drop]
+    return [f"ALTER TABLE {target.sql} {', '.join(each)}" for each in (additions, removals) if each]
 
 
 def missing(columns: Iterable[Column], *, among: Iterable[Column]) -> list[Column]:
