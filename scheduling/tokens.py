@@ -67,5 +67,6 @@ def text_of(sql: str, tokens: Sequence[Token]) -> str:
     parts = [sql[tokens[0].start : tokens[0].end]]
     for previous, token in pairwise(tokens):
         gap = sql[previous.end : token.start]
-        parts += [" " if gap.strip() else gap, sql[max(previous.end, token.start) : token.end]]
+        spacing = " " if gap.strip() else gap.replace("\r\n", "\n").replace("\N{NO-BREAK SPACE}", " ")
+        parts += [spacing, sql[max(previous.end, token.start) : token.end]]
     return "".join(parts)

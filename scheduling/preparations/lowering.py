@@ -17,6 +17,10 @@ VALID = "formbeat_valid"
 ColumnsOf = Callable[[str], Sequence[str]]
 
 
+class _Misfit(Failure):
+    """A step does not fit what comes before it. A warehouse's own Failure may be about any earlier step."""
+
+
 @dataclass(frozen=True)
 class Stage:
     name: str
@@ -70,8 +74,8 @@ class Chain:
         for index, step in enumerate(checked_steps):
             try:
                 self._add(step)
-            except Failure as failure:
-                raise StepError(index, str(failure)) from failure
+            except _Misfit as misfit:
+                raise StepError(index, str(misfit)) from None
 
     def validate(self, condition: str, *, rule: str) -> None:
         """Keep the rows for which a condition is true, and mark the rest as breaking a rule."""
@@ -82,7 +86,7 @@ class Chain:
     def require(self, columns: Iterable[str]) -> None:
         known = {name.lower() for name in self.columns}
         if missing := [name for name in columns if name.lower() not in known]:
-            raise Failure(
+            raise _Misfit(
                 f"There is no column “{missing[0]}” here. The columns are {', '.join(self.columns)}."
             )
 
@@ -100,10 +104,13 @@ class Chain:
                 rule = f"{column} can be cast to {type_name}"
                 self.validate(f"{quote(column)} IS NULL OR {cast} IS NOT NULL", rule=rule)
                 self._apply(Operator("SET", "", {column: cast}))
+            case steps.Deduplicate(keys, order_by) if keys:
+                self.require(filter(None, [*keys, order_by]))
+                self._apply(operator)
             case steps.Join():
                 self.require(step.keys)
-                keys = {key.lower() for key in step.keys}
-                others = [name for name in self.columns if name.lower() not in keys]
+                shared = {key.lower() for key in step.keys}
+                others = [name for name in self.columns if name.lower() not in shared]
                 self._join(operator.body)
                 self._reshape(listed(joined := [*step.keys, *others, *step.columns]), joined)
             case _:
@@ -136,7 +143,7 @@ class Chain:
                 self._order, self._order_lost = f"\nORDER BY {body}", False
             case "LIMIT":
                 if self._order_lost:
-                    raise Failure("Put LIMIT straight after its ORDER BY.")
+                    raise _Misfit("Put LIMIT straight after its ORDER BY.")
                 self._end_stage(f"{self.output}{self._order}\nLIMIT {body}")
                 self._order, self._order_lost = "", bool(self._order)
 
@@ -151,7 +158,7 @@ class Chain:
         elif operator.name == "DROP":
             kept = [name for name in self.columns if name.lower() not in edits]
             if not kept:
-                raise Failure("This would drop every column.")
+                raise _Misfit("This would drop every column.")
             self._reshape(f"* EXCEPT ({listed(operator.columns)})", kept)
         else:
             names = {name: edits.get(name.lower(), name) for name in self.columns}
@@ -170,7 +177,7 @@ class Chain:
         """End a stage with other columns. An alias goes on meaning the old values, so it is dropped."""
         lowered = [name.lower() for name in columns or ()]
         if repeated := [name for name in columns or () if lowered.count(name.lower()) > 1]:
-            raise Failure(f"There is already a column named “{repeated[0]}”.")
+            raise _Misfit(f"There is already a column named “{repeated[0]}”.")
         self._alias, self._columns = alias, columns
         self._end_stage(self._select(items) + tail)
 

@@ -84,6 +84,7 @@ def _aggregate(sql: str, tokens: Sequence[Token]) -> Operator:
     aggregates, *grouping = (text_of(sql, part).rstrip(",") for part in cut(tokens, at="GROUP BY"))
     groups = [syntax.select(f"SELECT {part} FROM input", clauses=()).expressions for part in grouping]
     body = ", ".join(part for part in [*grouping, aggregates] if part)
-    if len(grouping) > 1 or not syntax.select(f"SELECT {body} FROM input", clauses=()).expressions:
-        raise Failure("AGGREGATE takes aggregate functions, then one GROUP BY.")
+    if len(grouping) > 1:
+        raise Failure("AGGREGATE takes one GROUP BY.")
+    syntax.select(f"SELECT {body} FROM input", clauses=())
     return Operator("AGGREGATE", body, groups=sum(map(len, groups)))

@@ -68,8 +68,9 @@ def read_step(sql: str, *, validates: bool = False) -> Step:
 
 
 def _spelling(sql: str) -> list[str]:
-    """SQL's tokens, apart from case and the quoting of names."""
-    return [token.text.upper() for token in tokenize(sql)]
+    """SQL's tokens, apart from case, backticks and the optional AS."""
+    written = (sql[token.start : token.end] for token in tokenize(sql) if token.word != "AS")
+    return [text.strip("`").upper() for text in written]
 
 
 def _guesses(operator: operators.Operator) -> Iterator[Step]:
@@ -82,9 +83,8 @@ def _guesses(operator: operators.Operator) -> Iterator[Step]:
             yield steps.AddColumn(column, text_of(operator.body, tokenize(operator.body)[:-2]))
         case "SET":
             match tokenize(value):
-                case [function, _, argument, _, type_name, _] if function.word == "CAST":
-                    if value[argument.start] not in "'\"":
-                        yield steps.Cast(column, type_name.word)
+                case [*_, type_name, _]:
+                    yield steps.Cast(column, type_name.word)
             yield steps.ChangeColumn(column, value)
         case "RENAME":
             yield steps.Rename(column, value)

@@ -75,6 +75,8 @@ def select(query: str, *, clauses: tuple[str, ...] = ("distinct",)) -> "exp.Sele
         value for key, value in tree.args.items() if key not in allowed
     ):
         raise Failure("A step can't hold another clause or query. Add another step instead.")
+    if not tree.expressions:
+        raise Failure("Name at least one column.")
     return tree
 
 
