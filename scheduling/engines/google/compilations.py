@@ -1,0 +1,54 @@
+"""Create and read compilation results at Google."""
+
+import json
+
+from google.cloud.dataform_v1 import CodeCompilationConfig
+from google.protobuf.json_format import ParseError  # type: ignore[import-untyped]
+
+from scheduling.engines.base import Commit, Compilation, CompileError, Source
+from scheduling.errors import Failure
+from scheduling.google.actions import graph_from_api
+from scheduling.google.dataform import Dataform
+from scheduling.google.records import id_of, settings_from_api
+from scheduling.graph import Json
+
+
+def create_result(api: Dataform, repository: str, source: Source) -> Json:
+    try:
+        settings = CodeCompilationConfig.from_json(json.dumps(dict(source.settings)))
+    except ParseError as error:
+        raise Failure(f"The compilation settings are not valid: {error}") from error
+    code = (
+        {"workspace": api.name(repository, "workspaces", source.workspace)}
+        if source.workspace
+        else {"git_commitish": source.commitish}
+    )
+    api.spend("compilations")
+    # If the reply is lost, the caller is told to try later: a spare result does no harm.
+    return api.send_once(
+        api.client.create_compilation_result,
+        {"parent": api.name(repository), "compilation_result": code | {"code_compilation_config": settings}},
+        seconds=api.connection.patience.compilation,
+    )
+
+
+def get_result(api: Dataform, repository: str, result_id: str) -> Json:
+    name = api.name(repository, "compilationResults", result_id)
+    return api.call(api.client.get_compilation_result, name=name)
+
+
+def read_compilation(api: Dataform, repository: str, result: Json) -> Compilation:
+    name = api.name(repository, "compilationResults", id_of(result["name"]))
+    errors = [
+        CompileError(error.get("message", ""), path=error.get("path", ""), stack=error.get("stack", ""))
+        for error in result.get("compilationErrors", ())
+    ]
+    actions = api.read_all(api.client.query_compilation_result_actions, "compilationResultActions", name=name)
+    sha = result.get("resolvedGitCommitSha")
+    return Compilation(
+        graph=graph_from_api(() if errors else actions, settings_from_api(result)),
+        errors=errors,
+        commits=[Commit(sha)] if sha else [],
+        core_version=result.get("dataformCoreVersion", ""),
+        remote_name=name,
+    )
