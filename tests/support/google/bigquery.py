@@ -1,0 +1,225 @@
+"""Stand-in for BigQuery's REST API. Its jobs really run, on DuckDB."""
+
+import re
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import sqlglot
+from sqlglot import exp
+
+from scheduling.errors import Failure
+from scheduling.targets import Target
+from scheduling.warehouses.base import MAX_JOB_ROWS, Column, Job
+from tests.support.google.server import ApiError, page, route
+
+PROJECT = "/bigquery/v2/projects/(*)"
+BYTES_BILLED = 10 * 2**20  # BigQuery's minimum, which every job here is billed
+LEGACY_TYPES = {"INT64": "INTEGER", "FLOAT64": "FLOAT", "BOOL": "BOOLEAN"}
+
+
+class BigQuery:
+    def __init__(self, warehouse, page_size):
+        self.warehouse = warehouse
+        self.page_size = page_size
+        self.default_location = "US"  # where a job that names no location runs
+        self.jobs, self.results, self.datasets, self.patches = {}, {}, {}, {}
+        self.threads = {}
+
+    def add_job(self, project, location, job_id, configuration, state):
+        job = {
+            "jobReference": {"projectId": project, "location": location, "jobId": job_id},
+            "configuration": configuration,
+            "status": {"state": state},
+            "statistics": {"query": {"totalBytesBilled": str(BYTES_BILLED)}},
+        }
+        if self.jobs.setdefault(job_id, job) is not job:
+            where = self.jobs[job_id]["jobReference"]["location"]
+            raise refusal(409, "duplicate", f"Already Exists: Job {project}:{where}.{job_id}")
+        return job
+
+    def find_job(self, call, project, job_id):
+        reference = self.jobs.get(job_id, {}).get("jobReference", {})
+        # Only a job in one of the two multi-regions can be found without its location.
+        locations = [call.query["location"]] if "location" in call.query else ["US", "EU"]
+        if reference.get("projectId") != project or reference["location"] not in locations:
+            raise refusal(404, "notFound", f"Not found: Job {project}:{job_id}")
+        return self.jobs[job_id]
+
+    @route("POST", f"{PROJECT}/jobs", "bigquery.jobs.create")
+    def insert_job(self, call, project):
+        reference, configuration = call.body["jobReference"], call.body["configuration"]
+        kind = statement_type(configuration["query"]["query"])
+        if configuration.get("dryRun"):
+            return call.body | {"status": {"state": "DONE"}, "statistics": {"query": {"statementType": kind}}}
+        for text in sum(configuration.get("labels", {}).items(), ()):
+            if not re.fullmatch(r"[a-z0-9_-]{0,63}", text):
+                raise refusal(400, "invalid", f'Label "{text}" has invalid characters.')
+        location = reference.get("location") or self.default_location
+        job = self.add_job(project, location, reference["jobId"], configuration, "RUNNING")
+        job["statistics"]["query"]["statementType"] = kind
+        thread = threading.Thread(target=self.execute, args=[job], daemon=True)
+        thread.start()
+        self.threads[reference["jobId"]] = thread
+        return job
+
+    def execute(self, job):
+        reference, query = job["jobReference"], job["configuration"]["query"]
+        properties = {each["key"]: each["value"] for each in query.get("connectionProperties", ())}
+        project = properties.get("dataset_project_id", reference["projectId"])
+        try:
+            if int(limit := query.get("maximumBytesBilled", BYTES_BILLED)) < BYTES_BILLED:
+                raise Failure(f"Query exceeded limit for bytes billed: {limit}.")
+            rows = self.warehouse.run(Job(reference["jobId"], query["query"], project)).rows
+            self.results[reference["jobId"]] = self.with_columns(query["query"], rows)
+            job["status"] = {"state": "DONE"}
+        except Failure as error:
+            job["status"] = {
+                "state": "DONE",
+                "errorResult": {"reason": "invalidQuery", "message": str(error)},
+            }
+
+    def with_columns(self, script, rows):
+        """A job's rows have no types, and there are only so many. A preview of a lone query gives both."""
+        if statement_type(script) == "SELECT":
+            with suppress(Failure):
+                preview = self.warehouse.preview(script, max_rows=10 * MAX_JOB_ROWS, seconds=10)
+                return preview.columns, preview.rows
+        types = {bool: "BOOL", int: "INT64", float: "FLOAT64"}
+        first = rows[0] if rows else {}
+        return [Column(name, types.get(type(value), "STRING")) for name, value in first.items()], rows
+
+    @route("GET", f"{PROJECT}/jobs/(*)", "bigquery.jobs.get")
+    def get_job(self, call, project, job_id):
+        return self.find_job(call, project, job_id)
+
+    @route("POST", f"{PROJECT}/jobs/(*)/cancel", "bigquery.jobs.update")
+    def cancel_job(self, call, project, job_id):
+        job = self.find_job(call, project, job_id)
+        self.interrupt(job_id)
+        return {"job": job}
+
+    def interrupt(self, job_id):
+        while (
+            job_id in self.threads and self.threads[job_id].is_alive()
+        ):  # it may not have reached DuckDB yet
+            self.warehouse.cancel(job_id)
+            self.threads[job_id].join(0.01)
+
+    def stop(self):
+        for job_id in list(self.threads):
+            self.interrupt(job_id)
+
+    @route("GET", f"{PROJECT}/queries/(*)", "bigquery.jobs.getQueryResults")
+    def get_results(self, call, project, job_id):
+        reply = {"jobReference": self.find_job(call, project, job_id)["jobReference"], "jobComplete": True}
+        columns, rows = self.results[job_id]
+        if not columns:
+            return reply
+        fields = schema(columns)
+        size = min(int(call.query.get("maxResults", MAX_JOB_ROWS)), 20 * self.page_size())
+        found = page(call, "rows", [encode_record(row, fields) for row in rows], size)
+        if "nextPageToken" in found:
+            found["pageToken"] = found.pop("nextPageToken")
+        return reply | found | {"schema": {"fields": fields}, "totalRows": str(len(rows))}
+
+    def dataset_names(self):
+        return {*self.datasets, *(table.target[:2] for table in self.warehouse.list_tables())}
+
+    @route("GET", f"{PROJECT}/datasets", "bigquery.datasets.list")
+    def list_datasets(self, call, project):
+        found = [dataset_resource(*name) for name in sorted(self.dataset_names()) if name[0] == project]
+        return page(call, "datasets", found, self.page_size())
+
+    @route("GET", f"{PROJECT}/datasets/(*)", "bigquery.datasets.get")
+    def get_dataset(self, call, project, dataset):
+        if (project, dataset) not in self.dataset_names():
+            raise refusal(404, "notFound", f"Not found: Dataset {project}:{dataset}")
+        return dataset_resource(project, dataset)
+
+    @route("POST", f"{PROJECT}/datasets", "bigquery.datasets.create")
+    def create_dataset(self, call, project):
+        name = project, call.body["datasetReference"]["datasetId"]
+        if name in self.dataset_names():
+            raise refusal(409, "duplicate", f"Already Exists: Dataset {':'.join(name)}")
+        self.datasets[name] = call.body
+        return call.body
+
+    @route("GET", f"{PROJECT}/datasets/(*)/tables", "bigquery.tables.list")
+    def list_tables(self, call, *dataset):
+        found = [
+            table_resource(table) for table in self.warehouse.list_tables() if table.target[:2] == dataset
+        ]
+        return page(call, "tables", found, self.page_size())
+
+    @route("GET", f"{PROJECT}/datasets/(*)/tables/(*)", "bigquery.tables.get")
+    def get_table(self, call, *name):
+        if (table := self.warehouse.describe(Target(*name))) is None:
+            raise refusal(404, "notFound", f"Not found: Table {Target(*name)}")
+        return (
+            table_resource(table) | {"schema": {"fields": schema(table.columns)}} | self.patches.get(name, {})
+        )
+
+    @route("PATCH", f"{PROJECT}/datasets/(*)/tables/(*)", "bigquery.tables.update")
+    def patch_table(self, call, *name):
+        self.patches[name] = self.patches.get(name, {}) | call.body
+        return self.get_table(call, *name)
+
+
+def refusal(status, reason, message):
+    return ApiError(status, message, errors=[{"reason": reason, "message": message}])
+
+
+def statement_type(script):
+    try:
+        statements = list(filter(None, sqlglot.parse(script, "bigquery")))
+    except sqlglot.errors.SqlglotError:
+        return "SCRIPT"
+    if len(statements) != 1:
+        return "SCRIPT"
+    return "SELECT" if isinstance(statements[0], exp.Query) else statements[0].key.upper()
+
+
+def dataset_resource(project, dataset):
+    return {"datasetReference": {"projectId": project, "datasetId": dataset}}
+
+
+def table_resource(table):
+    reference = dict(zip(("projectId", "datasetId", "tableId"), table.target, strict=True))
+    return {"tableReference": reference, "type": table.kind.name}
+
+
+def schema(columns):
+    return [schema_field(each.name, exp.DataType.build(each.type, dialect="bigquery")) for each in columns]
+
+
+def schema_field(name, kind):
+    if kind.is_type("array"):
+        return schema_field(name, kind.expressions[0]) | {"mode": "REPEATED"}
+    if kind.is_type("struct"):
+        fields = [schema_field(each.name, each.kind) for each in kind.expressions]
+        return {"name": name, "type": "RECORD", "mode": "NULLABLE", "fields": fields}
+    plain = kind.sql("bigquery").partition("(")[0]
+    return {"name": name, "type": LEGACY_TYPES.get(plain, plain), "mode": "NULLABLE"}
+
+
+def encode_record(record, fields):
+    return {"f": [{"v": encode(record[field["name"]], field)} for field in fields]}
+
+
+def encode(value, field):
+    if field["mode"] == "REPEATED":
+        return [{"v": encode(item, field | {"mode": "NULLABLE"})} for item in value or ()]
+    if value is None:
+        return None
+    match field["type"]:
+        case "RECORD":
+            return encode_record(value, field["fields"])
+        case "TIMESTAMP":
+            since_epoch = datetime.fromisoformat(value) - datetime.fromtimestamp(0, UTC)
+            return str(since_epoch // timedelta(microseconds=1))
+        case "DATETIME":
+            return datetime.fromisoformat(value).isoformat()
+        case "BOOLEAN":
+            return str(value).lower()
+    return str(value)

@@ -1,0 +1,307 @@
+"""Stand-in for Dataform's REST API. It really compiles and runs, with the built-in engine."""
+
+import re
+import threading
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from google.cloud import dataform_v1
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+
+from scheduling.engines.base import ActionState, Source
+from scheduling.engines.builtin.engine import BuiltinEngine
+from scheduling.engines.builtin.git import GitRemote
+from scheduling.errors import Failure
+from scheduling.google.actions import action_to_api
+from scheduling.google.records import RemoteOptions, id_of
+from scheduling.google.reports import report_to_api, timing_to_api
+from scheduling.graph import Graph
+from tests.support.git import shared_cache
+from tests.support.google.runs import Driver, plan
+from tests.support.google.server import ApiError, page, route
+
+PROJECT, PROJECT_NUMBER, LOCATION = "shop", "123456789", "europe-west1"
+PARENT = f"/v1/projects/{PROJECT}/locations/{LOCATION}"
+REPOSITORY = f"{PARENT}/repositories/(*)"
+OUTCOMES = {ActionState.CANCELLED: "CANCELLED", ActionState.FAILED: "FAILED"}
+
+
+def checked(kind, message):
+    """A message as Google reads it: unknown fields refused, enums by name and empty values dropped."""
+    try:
+        return MessageToDict(ParseDict(message, kind.pb()()))
+    except ParseError as error:
+        raise ApiError(400, f"Invalid JSON payload received. {error}") from error
+
+
+@dataclass
+class Repository:
+    message: dict
+    engine: BuiltinEngine
+    releases: dict = field(default_factory=dict)
+    workflows: dict = field(default_factory=dict)
+    workspaces: dict = field(default_factory=dict)  # each is the git branch of its name
+    results: dict = field(default_factory=dict)  # pairs of a message and a Compilation
+    invocations: dict = field(default_factory=dict)
+
+    def name(self, collection, resource_id):
+        # Google's replies may name a project by its number.
+        return f"{self.message['name']}/{collection}/{resource_id}".replace(PROJECT, PROJECT_NUMBER, 1)
+
+    def add_release(self, release_id, **fields):
+        message = {"name": self.name("releaseConfigs", release_id), "gitCommitish": "main", **fields}
+        self.releases[release_id] = checked(dataform_v1.ReleaseConfig, message)
+
+    def add_workflow(self, workflow_id, release_id, **fields):
+        name, release = self.name("workflowConfigs", workflow_id), self.name("releaseConfigs", release_id)
+        message = {"name": name, "releaseConfig": release, **fields}
+        self.workflows[workflow_id] = checked(dataform_v1.WorkflowConfig, message)
+
+
+class Invocation(Driver):
+    def __init__(self, engine, run, message, bigquery):
+        super().__init__(engine, run)
+        self.message, self.bigquery = message, bigquery
+        self.started_at, self.finished_at = datetime.now(UTC), None
+        self.cancelled = threading.Event()
+        self.cancel_when = self.cancelled.is_set
+        self.thread = threading.Thread(target=self.execute, daemon=True)
+        self.thread.start()
+
+    def execute(self):
+        self.finish()
+        self.finished_at = datetime.now(UTC)
+
+    def record(self, reports):
+        location = self.run.graph.project_config["defaultLocation"]
+        for report in reports:
+            if report.job_id and report.job_id not in self.bigquery.jobs:
+                self.bigquery.add_job(PROJECT, location, report.job_id, {"query": {}}, "DONE")
+        super().record(reports)
+
+    def as_json(self):
+        finished_at = self.finished_at
+        if finished_at:
+            states = {report.state for report in self.run.reports.values()}
+            state = next((name for outcome, name in OUTCOMES.items() if outcome in states), "SUCCEEDED")
+        else:
+            state = "CANCELING" if self.cancelled.is_set() else "RUNNING"
+        return self.message | {
+            "state": state,
+            "invocationTiming": timing_to_api(self.started_at, finished_at),
+        }
+
+
+class Dataform:
+    def __init__(self, accounts, bigquery, page_size):
+        self.accounts, self.bigquery, self.page_size = accounts, bigquery, page_size
+        self.repositories = {}
+        # Whether the real service takes a tag that no action has is not documented.
+        self.refuses_unknown_tags = False
+
+    def add_repository(self, repository_id, git_url, **fields):
+        message = {
+            "name": f"{PARENT.removeprefix('/v1/')}/repositories/{repository_id}",
+            "gitRemoteSettings": {"url": git_url, "defaultBranch": "main"},
+            "serviceAccount": f"default@{PROJECT}.iam.gserviceaccount.com",
+        }
+        engine = BuiltinEngine(GitRemote(git_url), "", shared_cache(), lambda: self.bigquery.warehouse)
+        self.repositories[repository_id] = Repository(
+            checked(dataform_v1.Repository, message | fields), engine
+        )
+        return self.repositories[repository_id]
+
+    def stop(self):
+        for repository in self.repositories.values():
+            for invocation in repository.invocations.values():
+                invocation.cancelled.set()
+                invocation.thread.join()
+
+    def repository(self, repository_id):
+        return find(self.repositories, repository_id)
+
+    def listing(self, call, key, items):
+        return page(call, key, list(items), self.page_size())
+
+    @route("GET", f"{PARENT}/repositories", "dataform.repositories.list")
+    def list_repositories(self, call):
+        return self.listing(call, "repositories", (each.message for each in self.repositories.values()))
+
+    @route("POST", f"{REPOSITORY}:testIamPermissions", "dataform.repositories.testIamPermissions")
+    def held_permissions(self, call, repository):
+        self.repository(repository)
+        asked = call.body["permissions"]
+        return {"permissions": [each for each in asked if (call.identity, each) not in self.accounts.denied]}
+
+    @route("GET", f"{REPOSITORY}/releaseConfigs", "dataform.releaseConfigs.list")
+    def list_releases(self, call, repository):
+        return self.listing(call, "releaseConfigs", self.repository(repository).releases.values())
+
+    @route("GET", f"{REPOSITORY}/releaseConfigs/(*)", "dataform.releaseConfigs.get")
+    def get_release(self, call, repository, release):
+        return find(self.repository(repository).releases, release)
+
+    @route("PATCH", f"{REPOSITORY}/releaseConfigs/(*)", "dataform.releaseConfigs.update")
+    def update_release(self, call, *names):
+        return patch(self.get_release(call, *names), dataform_v1.ReleaseConfig, call, required="gitCommitish")
+
+    @route("GET", f"{REPOSITORY}/workflowConfigs", "dataform.workflowConfigs.list")
+    def list_workflows(self, call, repository):
+        return self.listing(call, "workflowConfigs", self.repository(repository).workflows.values())
+
+    @route("GET", f"{REPOSITORY}/workflowConfigs/(*)", "dataform.workflowConfigs.get")
+    def get_workflow(self, call, repository, workflow):
+        return find(self.repository(repository).workflows, workflow)
+
+    @route("PATCH", f"{REPOSITORY}/workflowConfigs/(*)", "dataform.workflowConfigs.update")
+    def update_workflow(self, call, *names):
+        return patch(
+            self.get_workflow(call, *names), dataform_v1.WorkflowConfig, call, required="releaseConfig"
+        )
+
+    @route("GET", f"{REPOSITORY}/workspaces", "dataform.workspaces.list")
+    def list_workspaces(self, call, repository):
+        return self.listing(call, "workspaces", self.repository(repository).workspaces.values())
+
+    @route("POST", f"{REPOSITORY}/workspaces", "dataform.workspaces.create")
+    def create_workspace(self, call, repository_id):
+        repository, workspace = self.repository(repository_id), call.query["workspaceId"]
+        if workspace in repository.workspaces:
+            raise ApiError(409, f"Workspace {workspace} already exists.")
+        return repository.workspaces.setdefault(workspace, {"name": repository.name("workspaces", workspace)})
+
+    @route("DELETE", f"{REPOSITORY}/workspaces/(*)", "dataform.workspaces.delete")
+    def delete_workspace(self, call, repository, workspace):
+        return delete(self.repository(repository).workspaces, workspace)
+
+    @route("POST", f"{REPOSITORY}/compilationResults", "dataform.compilationResults.create")
+    def create_result(self, call, repository_id):
+        return self.compile(repository_id, call.body)
+
+    def compile(self, repository_id, request):
+        repository, message = self.repository(repository_id), checked(dataform_v1.CompilationResult, request)
+        if workspace := id_of(message.get("workspace", "")):
+            find(repository.workspaces, workspace)
+        settings = message.get("codeCompilationConfig", {})
+        try:
+            compilation = repository.engine.compile(Source(workspace or message["gitCommitish"], settings))
+        except Failure as error:
+            raise ApiError(400, str(error)) from error
+        result_id = str(uuid.uuid4())
+        effective = compilation.graph.get("projectConfig", {})
+        defaults = ("defaultDatabase", "defaultSchema", "defaultLocation", "assertionSchema")
+        message |= {
+            "name": repository.name("compilationResults", result_id),
+            "codeCompilationConfig": {name: effective[name] for name in defaults if name in effective}
+            | settings,
+            "dataformCoreVersion": compilation.core_version,
+            "resolvedGitCommitSha": "" if workspace else compilation.commits[0].sha,
+            "compilationErrors": [
+                {"message": each.message, "path": each.path} for each in compilation.errors
+            ],
+        }
+        repository.results[result_id] = checked(dataform_v1.CompilationResult, message), compilation
+        return repository.results[result_id][0]
+
+    @route("GET", f"{REPOSITORY}/compilationResults/(*)", "dataform.compilationResults.get")
+    def get_result(self, call, repository, result):
+        return find(self.repository(repository).results, result)[0]
+
+    @route("GET", f"{REPOSITORY}/compilationResults/(*):query", "dataform.compilationResults.query")
+    def query_result(self, call, repository, result):
+        _, compilation = find(self.repository(repository).results, result)
+        actions = map(action_to_api, Graph(compilation.graph).actions.values())
+        return self.listing(call, "compilationResultActions", actions)
+
+    @route("POST", f"{REPOSITORY}/workflowInvocations", "dataform.workflowInvocations.create")
+    def create_invocation(self, call, repository_id):
+        return self.invoke(repository_id, call.body, caller=call.identity).as_json()
+
+    def invoke(self, repository_id, request, caller="console@example.com"):
+        """Start an invocation. A test calls this to stand for Google's console or scheduler."""
+        repository, message = self.repository(repository_id), checked(dataform_v1.WorkflowInvocation, request)
+        result = message.get("compilationResult")
+        if "workflowConfig" in message:
+            workflow = find(repository.workflows, id_of(message["workflowConfig"]))
+            result = find(repository.releases, id_of(workflow["releaseConfig"]))["releaseCompilationResult"]
+            message["invocationConfig"] = dict(workflow.get("invocationConfig", {}))
+        _, compilation = find(repository.results, id_of(result))
+        config = message.setdefault("invocationConfig", {})
+        if "endUserAuthConfig" in config:
+            config["endUserAuthConfig"] = {"userEmail": caller}
+        else:
+            config.setdefault("serviceAccount", repository.message["serviceAccount"])
+            self.accounts.require(caller, "iam.serviceAccounts.actAs")
+        options = RemoteOptions.from_api(config)
+        run = plan(compilation, selection=options.selection, full_refresh=options.full_refresh)
+        if self.refuses_unknown_tags and not set(config.get("includedTags", ())) <= set(run.graph.tags):
+            raise ApiError(400, "Requested tag does not exist in the compilation result.")
+        if not run.actions:
+            raise ApiError(400, "At least one action must be selected for execution.")
+        invocation_id = f"{int(time.time())}-{uuid.uuid4()}"
+        name = repository.name("workflowInvocations", invocation_id)
+        message |= {"name": name, "resolvedCompilationResult": result}
+        repository.invocations[invocation_id] = Invocation(repository.engine, run, message, self.bigquery)
+        return repository.invocations[invocation_id]
+
+    @route("GET", f"{REPOSITORY}/workflowInvocations", "dataform.workflowInvocations.list")
+    def list_invocations(self, call, repository):
+        where = re.fullmatch(
+            r"(?:invocation_timing\.start_time\.seconds > (\d+))?", call.query.get("filter", "")
+        )
+        if where is None or call.query.get("orderBy", "name") != "name":
+            raise ApiError(400, "Invalid filter or order.")
+        invocations = (each for _, each in sorted(self.repository(repository).invocations.items()))
+        found = (
+            each.as_json() for each in invocations if int(each.started_at.timestamp()) > int(where[1] or 0)
+        )
+        return self.listing(call, "workflowInvocations", found)
+
+    @route("GET", f"{REPOSITORY}/workflowInvocations/(*)", "dataform.workflowInvocations.get")
+    def get_invocation(self, call, repository, invocation):
+        return find(self.repository(repository).invocations, invocation).as_json()
+
+    @route("GET", f"{REPOSITORY}/workflowInvocations/(*):query", "dataform.workflowInvocations.query")
+    def query_invocation(self, call, repository, invocation):
+        run = find(self.repository(repository).invocations, invocation).run
+        actions = (report_to_api(run.reports[action.target], action) for action in run.actions)
+        return self.listing(call, "workflowInvocationActions", actions)
+
+    @route("POST", f"{REPOSITORY}/workflowInvocations/(*):cancel", "dataform.workflowInvocations.cancel")
+    def cancel_invocation(self, call, repository, invocation_id):
+        invocation = find(self.repository(repository).invocations, invocation_id)
+        if invocation.finished_at:
+            raise ApiError(400, "The invocation is not running.")
+        invocation.cancelled.set()
+        return {}
+
+    @route("DELETE", f"{REPOSITORY}/workflowInvocations/(*)", "dataform.workflowInvocations.delete")
+    def delete_invocation(self, call, repository, invocation):
+        return delete(self.repository(repository).invocations, invocation)
+
+
+def find(resources, resource_id):
+    if resource_id not in resources:
+        raise ApiError(404, f"Resource '{resource_id}' was not found.")
+    return resources[resource_id]
+
+
+def delete(resources, resource_id):
+    find(resources, resource_id)
+    del resources[resource_id]
+    return {}
+
+
+def patch(stored, kind, call, *, required):
+    """With no mask every field is replaced, and a masked field that the body lacks is cleared."""
+    body = checked(kind, call.body)
+    mask = set(filter(None, call.query.get("updateMask", "").split(",")))
+    if required not in body or mask & {"*", "codeCompilationConfig", "invocationConfig"}:
+        raise ApiError(400, "A required field is missing, or an immutable one is in the mask.")
+    for name in mask or {*stored, *body} - {"name"}:
+        stored.pop(name, None)
+        if name in body:
+            stored[name] = body[name]
+    return stored
