@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from scheduling.engines.builtin.packages import package_sources
 from scheduling.engines.builtin.programs import Process, TooLarge, finish, started
 from scheduling.engines.builtin.project import Files, ProjectError
 from scheduling.errors import Failure
-from scheduling.graph import Json
+from scheduling.graph import Graph, Json
 
 MAX_SECONDS = 60
 MAX_MEMORY_MB = 2048
@@ -28,16 +29,14 @@ def compile_project(read_files: Callable[[], Files], settings: Json, cache: Path
         try:
             files = read_files()
             packages = package_sources(files, cache)
-            job = {"texts": files.texts, "unreadable": files.unreadable, "settings": settings}
-            report, graph = _run(sandbox, b"%s\n%s\n" % (packages, json.dumps(job, sort_keys=True).encode()))
+            job = json.dumps(
+                {"texts": files.texts, "unreadable": files.unreadable, "settings": settings}, sort_keys=True
+            )
+            return _read(_run(sandbox, b"%s\n%s\n" % (packages, job.encode())), files)
         except ProjectError as fault:
             return _failed([fault.error])
         except TooLarge as fault:
             return _failed([CompileError(str(fault))])
-    errors = locate_errors(report, files)
-    if not graph:
-        return _failed(errors, report["coreVersion"])
-    return Compilation(graph, errors, core_version=report["coreVersion"])
 
 
 def _environment() -> dict[str, str]:
@@ -48,22 +47,38 @@ def _environment() -> dict[str, str]:
     return {"PYTHONPATH": str(Path(spec.origin).parents[1]), "TZ": "UTC", "LC_ALL": "en_US.UTF-8"}
 
 
-def _run(sandbox: Process, job: bytes) -> tuple[Json, Json]:
+def _run(sandbox: Process, job: bytes) -> bytes:
+    watch = partial(_check_memory, sandbox)
     try:
         result = finish(
-            sandbox, job, seconds=MAX_SECONDS, doing="Compiling", watch=lambda: _check_memory(sandbox)
+            sandbox, job, doing="Compiling", seconds=MAX_SECONDS, output_mb=MAX_GRAPH_MB, watch=watch
         )
     except Failure as limit:
         raise ProjectError(str(limit)) from None
     if result.returncode:
-        said = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        if b"out of memory" in result.stderr or b"invalid size" in result.stderr:
-            said = "the project's code ran out of memory."
-        raise ProjectError(f"The compiler stopped: {said or f'exit status {result.returncode}'}")
-    if len(result.stdout) > MAX_GRAPH_MB * 2**20:
-        raise TooLarge(f"The compiled graph is larger than the limit of {MAX_GRAPH_MB} MB.")
-    report, _, graph = result.stdout.partition(b"\n")
-    return json.loads(report), json.loads(graph)
+        said = result.stderr.decode(errors="replace")
+        if "out of memory" in said or "invalid size" in said:
+            raise ProjectError("Compiling needed more memory than one JavaScript value can have.")
+        last_line = said.strip().rpartition("\n")[2]
+        raise ProjectError(f"The compiler stopped with status {result.returncode}. {last_line}".strip())
+    return result.stdout
+
+
+def _read(output: bytes, files: Files) -> Compilation:
+    try:
+        report, graph = map(json.loads, output.split(b"\n"))
+        errors = locate_errors(report, files)
+        version = str(report["coreVersion"])
+        if graph is None and errors:
+            return _failed(errors, version)
+        Graph(graph)
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        # The output was made where the project's code ran, so it can be anything.
+        message = (
+            "The compiler's output can't be read. Does the project change JavaScript's built-in objects?"
+        )
+        raise ProjectError(message) from None
+    return Compilation(graph, errors, core_version=version)
 
 
 def _check_memory(sandbox: Process) -> None:

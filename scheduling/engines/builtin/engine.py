@@ -24,7 +24,8 @@ class BuiltinEngine:
     def compile(self, source: Source) -> Compilation:
         remote = replace(self.remote, url=check_url(self.remote.url))
         commitish = check_commitish(source.commitish)
-        subfolder = check_subfolder(source.settings.get("pipelineConfig", {}).get("path") or self.subfolder)
+        pipeline = source.settings.get("pipelineConfig") or {}
+        subfolder = check_subfolder(pipeline.get("path") or self.subfolder)
         commits: list[Commit] = []
 
         def read_files() -> Files:

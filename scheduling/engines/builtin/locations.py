@@ -1,7 +1,7 @@
 """Finding the file and line of a compile error, which the core gives as a stack trace at best."""
 
 import re
-from collections.abc import Iterator
+from functools import cache
 from urllib.parse import unquote
 
 from scheduling.engines.base import CompileError
@@ -10,69 +10,77 @@ from scheduling.graph import Json
 
 MAX_ERRORS = 1000
 MAX_MESSAGE_LENGTH = 10_000
-FRAME = re.compile(r"^ +at (?:.* \()?/project/(\S+):(\d+):\d+\)?$", re.M)
+FRAME = re.compile(r"^ +at (?:[^\n]* \()?/project/(\S+):(\d+):\d+\)?$", re.M)
 # How the parsers of YAML and JSON, and our own check of the encoding, name a line.
 STATED_LINE = re.compile(r"\((\d+):\d+\)|\(line (\d+)|at line (\d+)")
-QUOTED_NAME = re.compile(
-    r"""(?:"name":|Unexpected property |empty value for |Could not resolve )"([^"]+)\""""
+CULPRIT = re.compile(r'(?:"name":|Unexpected property |empty value for |Could not resolve )"([^"]+)"')
+WRAPPING = re.compile(
+    r"^\s*(\.\.\.|return \[?|(config|js|pre_operations|post_operations|incremental_where) (?=\{))"
+    r"|[\s\\`{}\];,]"
 )
 
 
 def locate_errors(report: Json, files: Files) -> list[CompileError]:
-    errors = (_locate(error, report, files) for error in report["errors"][:MAX_ERRORS])
+    errors = map(_Locator(report, files).locate, report["errors"][:MAX_ERRORS])
     # An incremental table's SQL is compiled twice, and so is each mistake in it.
     return list({(error.message, error.path, error.line): error for error in errors}.values())
 
 
-def _locate(error: Json, report: Json, files: Files) -> CompileError:
-    message = error["message"].replace("/project/", "")[:MAX_MESSAGE_LENGTH]
-    origin = error.get("origin", "")
-    path = origin if origin in files.texts or origin in files.unreadable else error["file"]
-    frames = list(_frames(error["stack"], report, files))
-    stack = "\n".join(f"at {file}:{line}" if line else f"at {file}" for file, line in frames)
-    if line := report["syntaxErrors"].get(path):
-        return CompileError(message, path, _source_line(path, line, report, files), stack)
-    if not path.endswith(".js") and (stated := STATED_LINE.search(message)):
-        return CompileError(message, path, int(stated[stated.lastindex or 0]), stack)
-    line = None
-    if frames:
-        path, line = frames[0]
-    text = files.texts.get(path, "")
-    if not line and (name := QUOTED_NAME.search(message)):
-        found = re.search(rf"(?<![\w-]){re.escape(name[1])}(?![\w-])", text)
-        line = text.count("\n", 0, found.start()) + 1 if found else None
-    return CompileError(message, path if path in files.texts or path in files.unreadable else "", line, stack)
+class _Locator:
+    def __init__(self, report: Json, files: Files) -> None:
+        self.report = report
+        self.files = files
+        self.essences = cache(_essences)
 
-
-def _frames(stack: str, report: Json, files: Files) -> Iterator[tuple[str, int | None]]:
-    for quoted, line in FRAME.findall(stack):
-        if (path := unquote(quoted)) in files.texts:
-            yield path, _source_line(path, int(line), report, files)
-
-
-def _source_line(path: str, line: int, report: Json, files: Files) -> int | None:
-    """A .sqlx file runs as JavaScript in which its lines are moved, but still recognisable."""
-    source = files.texts.get(path, "").rstrip("\n").split("\n")
-    if not path.endswith(".sqlx"):
-        return min(line, len(source))
-    generated = [_essence(text) for text in report["generated"].get(path, "").split("\n")]
-    if line > len(generated) or not generated[line - 1]:
-        return None
-    source = [_essence(text) for text in source]
-    matches = [index for index, text in enumerate(source) if text == generated[line - 1]]
-
-    def equal_neighbours(index: int) -> int:
-        steps = [
-            step
-            for step in range(-5, 6)
-            if 0 <= index + step < len(source) and 0 < line + step <= len(generated)
+    def locate(self, error: Json) -> CompileError:
+        message = _storable(error["message"][:MAX_MESSAGE_LENGTH]).replace("/project/", "")
+        path = next((path for path in (error.get("origin"), error["file"]) if self.files.has(path)), "")
+        frames = [
+            (file, self.source_line(file, int(line)))
+            for quoted, line in FRAME.findall(error["stack"][-MAX_MESSAGE_LENGTH:])
+            if self.files.has(file := unquote(quoted))
         ]
-        return sum(source[index + step] == generated[line - 1 + step] for step in steps)
+        stack = "\n".join(f"at {file}:{line}" if line else f"at {file}" for file, line in frames)
+        line = None
+        if generated_line := self.report["syntaxErrors"].get(path):
+            line = self.source_line(path, generated_line)
+        elif self.is_parsed_as_data(path) and (stated := STATED_LINE.search(message)):
+            line = int(stated[stated.lastindex or 0])
+        elif frames:
+            path, line = frames[0]
+        return CompileError(message, _storable(path), line or self.line_of_culprit(path, message), stack)
 
-    return max(matches, key=equal_neighbours) + 1 if matches else None
+    def is_parsed_as_data(self, path: str) -> bool:
+        return path in self.files.unreadable or not path.endswith((".js", ".sqlx"))
+
+    def line_of_culprit(self, path: str, message: str) -> int | None:
+        text = self.files.texts.get(path, "")
+        culprit = CULPRIT.search(message)
+        if culprit and (found := re.search(rf"(?<![\w-]){re.escape(culprit[1])}(?![\w-])", text)):
+            return text.count("\n", 0, found.start()) + 1
+        return None
+
+    def source_line(self, path: str, line: int) -> int | None:
+        """A .sqlx file runs as JavaScript in which its lines are moved, but still recognisable."""
+        text = self.files.texts.get(path, "")
+        if not path.endswith(".sqlx"):
+            return min(line, text.rstrip("\n").count("\n") + 1)
+        source, generated = self.essences(text), self.essences(self.report["generated"].get(path, ""))
+        if not (wanted := generated.get(line)):
+            return None
+
+        def equal_neighbours(number: int) -> int:
+            return sum(source.get(number + step) == generated.get(line + step) for step in range(-5, 6))
+
+        matches = [number for number, essence in source.items() if essence == wanted]
+        return max(matches[:100], key=equal_neighbours, default=None)
 
 
-def _essence(line: str) -> str:
-    """A line without the wrapping and escaping that differ between SQLX and its JavaScript."""
-    opening = r"^\s*(\.\.\.|return \[?|(config|js|pre_operations|post_operations|incremental_where) (?=\{))"
-    return re.sub(r"[\s\\`{}\];,]", "", re.sub(opening, "", line))
+def _essences(text: str) -> dict[int, str]:
+    """Each line, by number, without the wrapping and escaping that differ between SQLX and its JavaScript."""
+    return {number: WRAPPING.sub("", line) for number, line in enumerate(text.split("\n"), 1)}
+
+
+def _storable(text: str) -> str:
+    """JavaScript's strings can hold what no database takes: NUL, and half of a surrogate pair."""
+    return text.encode(errors="replace").decode().replace("\0", "?")

@@ -18,7 +18,9 @@ from scheduling.errors import Failure
 
 GIT_SECONDS = 300
 MAX_MIRROR_MB = 2048
+MAX_READ_MB = project.MAX_SOURCE_MB + 10  # also stops the listing of an endless tree
 MAX_COMMITS = 50
+MAX_COMMIT_TEXT = 500
 LINK_MODE, SUBMODULE_MODE = "120000", "160000"
 
 # What git says, and what it means. The first match wins.
@@ -29,7 +31,8 @@ CAUSES = {
     r"Authentication failed|returned error: 40[13]": "{url} refused the credentials. Check the access token.",
     r"not found|not appear to be a git repo|is this a git repo|not valid:": "There is no git repository at "
     "{url}, or these credentials may not read it.",
-    r"dubious ownership": "git won't read {url}, because it belongs to another user of this machine.",
+    r"dubious ownership": "git won't read {url}, which belongs to another user. List it under "
+    "safe.directory in the system's git settings.",
     r"unable to access|^ssh: |Could not read from remote": "Could not reach {url}: {detail}",
 }
 
@@ -96,7 +99,8 @@ class Mirror:
 
     def history(self, sha: str) -> list[Commit]:
         log = self._read("log", "-z", f"--max-count={MAX_COMMITS}", "--format=%H%n%s%n%an%n%cI", sha, "--")
-        return [Commit(*entry.split("\n")) for entry in log.decode(errors="replace").split("\0") if entry]
+        entries = log.decode(errors="replace").split("\0")[:-1]
+        return [Commit(*(part[:MAX_COMMIT_TEXT] for part in entry.split("\n"))) for entry in entries]
 
     def files(self, sha: str, subfolder: str) -> project.Files:
         """Read a project straight from git's objects, so that no link can lead to the server's files."""
@@ -111,6 +115,8 @@ class Mirror:
             if mode == SUBMODULE_MODE:
                 submodules.append(path)
             elif project.is_source(path) or (mode == LINK_MODE and not project.is_ignored(path)):
+                if not size.isdigit():
+                    raise self._damaged(f"{path} is missing")
                 (links if mode == LINK_MODE else blobs)[path] = blob
                 sizes[path] = int(size)
         project.check_size(len(sizes), sum(sizes.values()))
@@ -138,19 +144,26 @@ class Mirror:
         watch = size_limit(self.folder, MAX_MIRROR_MB, "The git repository is")
         try:
             with environment_for(self.remote) as env, started(command, env=env) as git:
-                return finish(git, seconds=GIT_SECONDS, doing=f"Fetching {self.remote.url}", watch=watch)
+                result = finish(git, seconds=GIT_SECONDS, doing=f"Fetching {self.remote.url}", watch=watch)
+            watch()
         except TooLarge:
             shutil.rmtree(self.folder)
             raise
+        return result
 
     def _git(self, *arguments: str, lines: list[str] | None = None) -> CompletedProcess[bytes]:
         stdin = "".join(f"{line}\n" for line in lines or ()).encode()
         with started(["git", f"--git-dir={self.folder}", *arguments], env=plain_environment()) as git:
-            return finish(git, stdin, seconds=GIT_SECONDS, doing="Reading the repository")
+            return finish(
+                git, stdin, seconds=GIT_SECONDS, doing="Reading the repository", output_mb=MAX_READ_MB
+            )
 
     def _read(self, *arguments: str, lines: list[str] | None = None) -> bytes:
         result = self._git(*arguments, lines=lines)
         if result.returncode:
-            shutil.rmtree(self.folder, ignore_errors=True)  # so that the next attempt starts afresh
-            raise Failure(f"Could not read the repository: {result.stderr.decode(errors='replace').strip()}")
+            raise self._damaged(result.stderr.decode(errors="replace").strip().partition("\n")[0])
         return result.stdout
+
+    def _damaged(self, detail: str) -> Failure:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return Failure(f"Could not read the copy of the repository, so it will be fetched anew: {detail}")

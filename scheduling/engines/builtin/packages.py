@@ -158,9 +158,10 @@ def _npm(arguments: list[str], work: Path, asked_in: str) -> None:
     }
     env |= {f"npm_config_{name}": value for name, value in settings.items()}
     watch = size_limit(work, MAX_INSTALL_MB, "The project's npm packages are")
-    with started(["npm", *arguments, f"--prefix={work}"], env=env, cwd=work) as npm:
+    with started(["npm", *arguments], env=env, cwd=work) as npm:
         result = finish(npm, seconds=NPM_SECONDS, doing="Installing the project's npm packages", watch=watch)
     if not result.returncode:
+        watch()
         return
     said = re.findall(r"^npm (?:error|ERR!) (.+)", result.stderr.decode(errors="replace"), re.M)
     code = next((line.removeprefix("code ") for line in said if line.startswith("code ")), "")

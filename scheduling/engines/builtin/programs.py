@@ -1,10 +1,10 @@
 """Running other programs, within limits."""
 
 import os
+import selectors
 import shutil
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -50,41 +50,55 @@ def started(
             yield process
         finally:
             if process.returncode is None:
-                _kill(process)
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
 
 
 def finish(
     process: Process,
     stdin: bytes = b"",
     *,
-    seconds: float,
     doing: str,
-    watch: Callable[[], None] | None = None,
+    seconds: float,
+    output_mb: int = 64,
+    watch: Callable[[], None] = lambda: None,
 ) -> subprocess.CompletedProcess[bytes]:
     """Feed a program and collect its output. `watch` is called meanwhile, and raises to give up."""
-    deadline = time.monotonic() + seconds
-    # `communicate` can't resume writing after a timeout, so it gets a thread and no timeout.
-    output: list[bytes] = []
-    talk = threading.Thread(target=lambda: output.extend(process.communicate(stdin)), daemon=True)
-    talk.start()
-    try:
-        talk.join(WATCH_SECONDS)
-        while talk.is_alive():
-            if time.monotonic() > deadline:
+    assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+    began = watched = time.monotonic()
+    unsent = memoryview(stdin)
+    stdout, stderr = bytearray(), bytearray()
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(process.stdin, selectors.EVENT_WRITE)
+        pipes.register(process.stdout, selectors.EVENT_READ, stdout)
+        pipes.register(process.stderr, selectors.EVENT_READ, stderr)
+        while pipes.get_map():
+            for pipe, event in pipes.select(WATCH_SECONDS):
+                if event == selectors.EVENT_WRITE:
+                    if not (unsent := _send(pipe.fd, unsent)):
+                        pipes.unregister(pipe.fd)
+                        process.stdin.close()
+                elif chunk := os.read(pipe.fd, 2**16):
+                    pipe.data.extend(chunk)
+                else:
+                    pipes.unregister(pipe.fd)
+            if len(stdout) + len(stderr) > output_mb * 2**20:
+                raise TooLarge(f"{doing} gave more output than the limit of {output_mb} MB.")
+            if time.monotonic() - began > seconds:
                 raise Failure(f"{doing} took longer than the limit of {seconds:g} seconds.")
-            if watch:
+            if time.monotonic() - watched >= WATCH_SECONDS:
                 watch()
-            talk.join(WATCH_SECONDS)
-    finally:
-        if talk.is_alive():
-            _kill(process)
-            talk.join()
-    return subprocess.CompletedProcess(process.args, process.returncode, *output)
+                watched = time.monotonic()
+    return subprocess.CompletedProcess(process.args, process.wait(), bytes(stdout), bytes(stderr))
 
 
-def _kill(process: Process) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
+def _send(pipe: int, data: memoryview) -> memoryview:
+    """Write what fits, and return the rest."""
+    try:
+        return data[os.write(pipe, data) :]
+    except BrokenPipeError:
+        return data[:0]
 
 
 def size_limit(folder: Path, megabytes: int, what: str) -> Callable[[], None]:

@@ -1,7 +1,9 @@
 """A project's source files, held in memory. They are all that its code can ever read."""
 
+import io
 import os
 import posixpath
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +32,9 @@ class ProjectError(Failure):
 class Files:
     texts: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)  # path: why; an error only if it is needed
+
+    def has(self, path: str | None) -> bool:
+        return path in self.texts or path in self.unreadable
 
     def read(self, path: str) -> str | None:
         if path in self.unreadable:
@@ -80,35 +85,40 @@ def read_folder(root: Path) -> Files:
 def assemble(
     contents: Mapping[str, bytes], links: Mapping[str, str], submodules: Iterable[str] = ()
 ) -> Files:
+    """`links` maps each symbolic link to its target, as written."""
     files = Files()
     for path in submodules:
         _leave_out(files, path, f"{path} is a git submodule, which Dataform does not read.")
-    linked = dict(contents)
-    size = sum(map(len, contents.values()))
-    for link in links:
-        target = _follow(link, links)
-        if target is None:
-            _leave_out(files, link, f"{link} is a link that does not lead to a file inside the project.")
-            continue
-        if target in contents:
-            copies = {link: contents[target]}
-        else:
-            inside = [path for path in contents if path.startswith(f"{target}/")]
-            copies = {link + path.removeprefix(target): contents[path] for path in inside}
-        if not copies and is_source(link):
-            _leave_out(
-                files, link, f"{link} is a link to {target}, which is not a source file of the project."
-            )
-        linked |= copies
-        size += sum(map(len, copies.values()))
-        check_size(len(linked), size)
-    for path, content in linked.items():
+    for path, content in _with_links(contents, links, files).items():
         try:
-            files.texts[path] = content.decode("utf-8-sig").replace("\r\n", "\n")
+            files.texts[path] = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
             files.unreadable[path] = f"{path} is not UTF-8 text (line {line}). Save it as UTF-8."
     return files
+
+
+def _with_links(contents: Mapping[str, bytes], links: Mapping[str, str], files: Files) -> dict[str, bytes]:
+    """Put a copy of its target in the place of each link."""
+    linked = dict(contents)
+    size = sum(map(len, contents.values()))
+    paths = sorted(contents)
+    for link in links:
+        target = _follow(link, links)
+        if target is None or (is_source(link) and target not in contents):
+            _leave_out(files, link, f"{link} is a link that leads to no source file inside the project.")
+            continue
+        # "0" is the character after "/", so this slice is all that a folder holds.
+        behind = (
+            [target]
+            if target in contents
+            else paths[bisect_left(paths, f"{target}/") : bisect_left(paths, f"{target}0")]
+        )
+        for path in behind:
+            linked[link + path.removeprefix(target)] = contents[path]
+            size += len(contents[path])
+        check_size(len(linked), size)
+    return linked
 
 
 def _follow(path: str, links: Mapping[str, str]) -> str | None:

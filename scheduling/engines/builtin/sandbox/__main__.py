@@ -16,7 +16,7 @@ SCRIPTS = ("path.js", "modules.js", "request.js", "compile.js")
 
 
 def main(seconds: int, megabytes: int) -> None:
-    # The parent enforces the limits. The alarm ends this process if the parent has died.
+    # The parent enforces the limits. These ones are looser, and matter only if it has died.
     init_mini_racer(flags=["--single-threaded", f"--max-old-space-size={2 * megabytes}"])
     v8 = MiniRacer()
     scripts = "\n".join(Path(__file__).with_name(name).read_text("utf-8") for name in SCRIPTS)

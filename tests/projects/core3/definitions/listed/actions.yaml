@@ -1,0 +1,5 @@
+actions:
+  - view:
+      filename: opening_hours.sql
+      dependencyTargets:
+        - name: loans

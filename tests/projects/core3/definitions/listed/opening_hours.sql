@@ -1,0 +1,1 @@
+SELECT 9 AS opens, 18 AS closes

@@ -1,0 +1,3 @@
+for (const name of ["books", "loan_events"]) {
+  declare({ schema: "raw", name });
+}

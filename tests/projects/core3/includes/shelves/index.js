@@ -1,0 +1,1 @@
+module.exports = require("../../settings/shelves.yaml").asJson.shelves;

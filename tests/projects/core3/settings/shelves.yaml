@@ -1,0 +1,3 @@
+shelves:
+  - fiction
+  - atlases
