@@ -135,7 +135,7 @@ class Graph:
         return dependents
 
     def select(self, selection: Selection) -> list[Action]:
-        """Apply Dataform's rules: named and tagged actions, their dependencies, then dependents of all those."""
+        """Dataform's rules: named and tagged actions, their dependencies, then dependents of them all."""
         if not selection.actions and not selection.tags:
             return self.runnable
         tags = set(selection.tags)
@@ -176,7 +176,8 @@ class Graph:
 
     @cached_property
     def _names(self) -> list[Mapping[str, list[Target]]]:
-        compiled, canonical = defaultdict(list), defaultdict(list)
+        compiled: dict[str, list[Target]] = defaultdict(list)
+        canonical: dict[str, list[Target]] = defaultdict(list)
         for action in self.runnable:
             for index, known_as in ((compiled, action.target), (canonical, action.canonical_target)):
                 for name in {str(known_as), str(known_as._replace(database="")), known_as.name}:

@@ -1,0 +1,188 @@
+"""When a cron schedule is due: Google's five-field syntax, with Vixie cron's rule for clock changes."""
+
+import calendar
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+
+import cron_descriptor
+
+from scheduling.zones import find_zone
+
+MAX_LENGTH = 400
+MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
+LEAP_YEAR = 2000
+SHORTHANDS = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+MONTHS = "january february march april may june july august september october november december"
+WEEKDAYS = "sunday monday tuesday wednesday thursday friday saturday"
+ITEM = re.compile(r"(?:\*|(?P<first>[a-z0-9]+)(?:-(?P<last>[a-z0-9]+))?)(?:/(?P<step>[0-9]+))?")
+QUARTZ = re.compile(r"[#?]|(?<![a-z])(?:lw|l|w)(?![a-z])")
+
+
+@dataclass(frozen=True)
+class Field:
+    label: str
+    low: int
+    high: int
+    names: str = ""
+
+    def parse(self, text: str) -> tuple[int, ...]:
+        return tuple(sorted({value for item in text.split(",") for value in self._range(item)}))
+
+    def _range(self, item: str) -> range:
+        match = ITEM.fullmatch(item)
+        if not match:
+            raise ValueError(f"“{item}” in the {self.label} field is not a value, a range or a step.")
+        step = int(match["step"] or 1)
+        if not 1 <= step <= self.high:
+            raise ValueError(f"A step in the {self.label} field must be from 1 to {self.high}, not {step}.")
+        first, last = self.low, self.high
+        if match["first"]:
+            first = self._value(match["first"])
+        if match["last"]:
+            ends_the_week = first > 0 and match["last"].startswith("sun")
+            last = self._value("7" if ends_the_week and self.names == WEEKDAYS else match["last"])
+        elif match["first"] and not match["step"]:
+            last = first
+        if first > last:
+            raise ValueError(f"The range “{item}” in the {self.label} field runs backwards. Split it in two.")
+        return range(first, last + 1, step)
+
+    def _value(self, text: str) -> int:
+        for value, name in enumerate(self.names.split(), start=self.low):
+            if text in (name, name[:3]):
+                return value
+        if text.isdigit() and self.low <= int(text) <= self.high:
+            return int(text)
+        raise ValueError(f"The {self.label} must be from {self.low} to {self.high}, not “{text}”.")
+
+
+FIELDS = (
+    Field("minute", 0, 59),
+    Field("hour", 0, 23),
+    Field("day of month", 1, 31),
+    Field("month", 1, 12, MONTHS),
+    Field("day of week", 0, 7, WEEKDAYS),
+)
+
+
+@dataclass(frozen=True)
+class Cron:
+    text: str
+    minutes: tuple[int, ...]
+    hours: tuple[int, ...]
+    days: tuple[int, ...]
+    months: tuple[int, ...]
+    weekdays: frozenset[int]  # Sunday is 0
+    either_day: bool
+    follows_clock: bool
+
+    def wall_times(self, start: datetime) -> Iterator[datetime]:
+        """Matching times on a clock that never changes, from `start` on."""
+        day = start.date()
+        while True:
+            if self._is_due_on(day):
+                for hour in self.hours:
+                    if (day, hour) >= (start.date(), start.hour):
+                        times = (datetime.combine(day, time(hour, minute)) for minute in self.minutes)
+                        yield from (wall for wall in times if wall >= start)
+            day += DAY
+
+    def _is_due_on(self, day: date) -> bool:
+        matches = (day.day in self.days, day.isoweekday() % 7 in self.weekdays)
+        return day.month in self.months and (any(matches) if self.either_day else all(matches))
+
+
+@lru_cache(maxsize=4096)
+def parse(expression: str) -> Cron:
+    """Raises ValueError, naming the cause, for an expression that is refused."""
+    fields = _split(expression)
+    minutes, hours, days, months, weekdays = map(Field.parse, FIELDS, fields)
+    minute, hour, day, _, weekday = fields
+    either_day = day != "*" and weekday != "*"
+    if either_day and "*" in day + weekday:
+        raise ValueError(
+            "Schedulers disagree on “*/n” in one day field while the other is restricted. "
+            "Write it as a range, such as 1-31/2, to run on the days that match either field."
+        )
+    if not either_day and days[0] > max(calendar.monthrange(LEAP_YEAR, month)[1] for month in months):
+        raise ValueError(f"This date never comes: no chosen month has a day {days[0]}.")
+    return Cron(
+        text=" ".join(fields),
+        minutes=minutes,
+        hours=hours,
+        days=days,
+        months=months,
+        weekdays=frozenset(number % 7 for number in weekdays),
+        either_day=either_day,
+        follows_clock=minute.startswith("*") or hour.startswith("*"),
+    )
+
+
+def _split(expression: str) -> list[str]:
+    if len(expression) > MAX_LENGTH:
+        raise ValueError(f"A cron expression can have at most {MAX_LENGTH} characters.")
+    text = re.sub(r"\s*([,/-])\s*", r"\1", expression.strip().lower())
+    if text.startswith("@") and text not in SHORTHANDS:
+        raise ValueError(f"“{text}” is not one of {', '.join(SHORTHANDS)}.")
+    fields = SHORTHANDS.get(text, text).split()
+    if len(fields) != len(FIELDS):
+        raise ValueError(
+            f"A cron expression has five fields (minute, hour, day of month, month, day of week), "
+            f"not {len(fields)}." + (" Leave out seconds and years." if len(fields) > len(FIELDS) else "")
+        )
+    if symbol := QUARTZ.search(text):
+        raise ValueError(f"“{symbol[0].upper()}” belongs to Quartz's syntax, and unix-cron does not have it.")
+    return fields
+
+
+def due_times(expression: str, zone: str, after: datetime) -> Iterator[datetime]:
+    """Every due instant after an aware `after`, in order, in UTC."""
+    if after.utcoffset() is None:
+        raise ValueError("`after` must carry a time zone.")
+    latest = after.astimezone(UTC)
+    for instant in _instants(parse(expression), find_zone(zone), latest):
+        if instant > latest:
+            yield (latest := instant)
+
+
+def next_run(expression: str, zone: str, after: datetime) -> datetime:
+    return next(due_times(expression, zone, after))
+
+
+def _instants(cron: Cron, zone: tzinfo, after: datetime) -> Iterator[datetime]:
+    # If the clocks are about to go back, wall times that have already passed will come again.
+    start = min((after + ahead).astimezone(zone).replace(tzinfo=None) - ahead for ahead in (timedelta(), DAY))
+    second_passes: deque[datetime] = deque()
+    for wall in cron.wall_times(start):
+        first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+        if first > second:  # the clocks jumped over this time
+            if cron.follows_clock:
+                continue
+            first = _end_of_gap(second, zone)
+        elif first < second and cron.follows_clock:
+            second_passes.append(second)
+        while second_passes and second_passes[0] < first:
+            yield second_passes.popleft()
+        yield first
+
+
+def _end_of_gap(instant: datetime, zone: tzinfo) -> datetime:
+    offset_before = instant.astimezone(zone).utcoffset()
+    while instant.astimezone(zone).utcoffset() == offset_before:
+        instant += MINUTE
+    return instant
+
+
+@lru_cache(maxsize=4096)
+def describe(expression: str) -> str:
+    """The schedule in words."""
+    cron = parse(expression)
+    # The library knows months and weekdays by their first three letters only.
+    text = re.sub(r"([a-z]{3})[a-z]+", r"\1", cron.text)
+    options = cron_descriptor.Options(locale_code="en_US", use_24hour_time_format=True)
+    words = cron_descriptor.get_description(text, options)
+    return words.replace("At ", "Daily at ") if re.fullmatch(r"\d+ [\d,]+ \* \* \*", text) else words
