@@ -1,0 +1,39 @@
+from scheduling.models import google  # noqa: F401
+from scheduling.models.access import ApiToken, Membership, Role, ServiceAccount, User
+from scheduling.models.audit import AuditEntry, Channel
+from scheduling.models.configurations import Configuration, ReleaseConfig, WorkflowConfig
+from scheduling.models.due_times import DueTime, Freeze
+from scheduling.models.installation import Installation
+from scheduling.models.preparations import DataPreparation
+from scheduling.models.repositories import Repository
+from scheduling.models.results import CompilationResult, StoredGraph
+from scheduling.models.runs import Run, RunAction
+from scheduling.models.work import Errand, Queue, Trigger, Work
+from scheduling.models.workspaces import Workspace
+
+__all__ = [
+    "ApiToken",
+    "AuditEntry",
+    "Channel",
+    "CompilationResult",
+    "Configuration",
+    "DataPreparation",
+    "DueTime",
+    "Errand",
+    "Freeze",
+    "Installation",
+    "Membership",
+    "Queue",
+    "ReleaseConfig",
+    "Repository",
+    "Role",
+    "Run",
+    "RunAction",
+    "ServiceAccount",
+    "StoredGraph",
+    "Trigger",
+    "User",
+    "Work",
+    "WorkflowConfig",
+    "Workspace",
+]

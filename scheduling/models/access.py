@@ -1,0 +1,68 @@
+from django.contrib.auth.models import AbstractUser, Group
+from django.db import models
+from django.db.models import Q
+
+from scheduling.models.fields import ZoneField
+
+
+class User(AbstractUser):
+    """Superusers are the platform owners."""
+
+    time_zone = ZoneField(max_length=64, default="UTC", help_text="Pages show times in this zone.")
+
+
+class Role(models.IntegerChoices):
+    """Each role may do all that the ones below it may."""
+
+    VIEWER = 1
+    EDITOR = 2
+    ADMIN = 3
+    OWNER = 4, "Platform owner"
+
+
+class Membership(models.Model):
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, null=True, blank=True)
+    group = models.ForeignKey(Group, models.CASCADE, null=True, blank=True)
+    role = models.PositiveSmallIntegerField(choices=Role.choices[:-1], default=Role.VIEWER)
+
+    class Meta:
+        verbose_name = "member"
+        constraints = [
+            models.CheckConstraint(
+                name="member_is_user_or_group",
+                condition=Q(user__isnull=True) ^ Q(group__isnull=True),
+                violation_error_message="Choose either a user or a group.",
+            ),
+            models.UniqueConstraint(name="one_role_per_user", fields=["repository", "user"]),
+            models.UniqueConstraint(name="one_role_per_group", fields=["repository", "group"]),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.user or f"{self.group} (group)")
+
+
+class ServiceAccount(models.Model):
+    email = models.EmailField(unique=True)
+    users = models.ManyToManyField(User, blank=True, help_text="These users may act as the account.")
+    groups = models.ManyToManyField(Group, blank=True, help_text="So may the members of these groups.")
+
+    class Meta:
+        ordering = ["email"]
+
+    def __str__(self) -> str:
+        return self.email
+
+
+class ApiToken(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        verbose_name = "API token"
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.user})"

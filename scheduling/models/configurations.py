@@ -1,0 +1,145 @@
+from typing import TYPE_CHECKING, Any
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from scheduling import cron
+from scheduling.models.fields import CommitishField, CronField, ZoneField, validate_id
+from scheduling.models.options import RunOptions
+from scheduling.overrides import check_overrides
+
+if TYPE_CHECKING:
+    from scheduling.models import CompilationResult
+
+
+class Configuration(models.Model):
+    """Anything with a schedule. One table holds them all, so that one query finds what is due."""
+
+    class Kind(models.IntegerChoices):
+        RELEASE = 1
+        WORKFLOW = 2
+
+    KIND: Kind
+
+    kind = models.PositiveSmallIntegerField(choices=Kind, editable=False)
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="configurations")
+    name = models.CharField("ID", max_length=100, validators=[validate_id])
+    cron = CronField("cron schedule", max_length=cron.MAX_LENGTH, blank=True)
+    time_zone = ZoneField(max_length=64, default="UTC")
+    queue_overlap = models.BooleanField(
+        "queue when overlapping",
+        default=False,
+        help_text="If the previous one is unfinished, start straight after it instead of skipping.",
+    )
+    paused = models.BooleanField(default=False, editable=False)
+    next_due_at = models.DateTimeField(null=True, editable=False, db_index=True)
+    version = models.PositiveIntegerField(default=0, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                name="configuration_name_is_unique",
+                fields=["repository", "kind", "name"],
+                violation_error_message="This ID is already in use in this repository.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def schedule_in_words(self) -> str:
+        try:
+            return cron.describe(self.cron) if self.cron else "On demand"
+        except ValueError as error:  # stored past the checks; its page must still open
+            return str(error)
+
+
+class ReleaseConfig(Configuration):
+    KIND = Configuration.Kind.RELEASE
+
+    commitish = CommitishField("branch, tag or commit", max_length=255)
+    overrides = models.JSONField(default=dict, blank=True)  # a CodeCompilationConfig, in the API's JSON
+    live_result = models.ForeignKey(
+        "CompilationResult", models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    pin_reason = models.TextField(blank=True, editable=False)
+    pinned_by = models.ForeignKey("User", models.SET_NULL, null=True, editable=False, related_name="+")
+    pinned_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = "release configuration"
+
+    def get_absolute_url(self) -> str:
+        return reverse("release", args=[self.repository_id, self.name])
+
+    def clean(self) -> None:
+        try:
+            self.overrides = check_overrides(self.overrides)
+        except ValueError as error:
+            raise ValidationError(str(error)) from error
+
+    @property
+    def is_behind_its_settings(self) -> bool:
+        live = self.live_result
+        return live is not None and (live.commitish, live.overrides) != (self.commitish, self.overrides)
+
+
+class WorkflowConfig(Configuration, RunOptions):
+    """Runs a release's live result, or a data preparation's deployed version."""
+
+    KIND = Configuration.Kind.WORKFLOW
+
+    release = models.ForeignKey(
+        ReleaseConfig, models.RESTRICT, null=True, blank=True, related_name="workflows"
+    )
+    preparation = models.ForeignKey(
+        "DataPreparation", models.RESTRICT, null=True, blank=True, related_name="schedules"
+    )
+    compile_first = models.BooleanField(
+        "compile before each run",
+        default=False,
+        help_text="Take a new snapshot of the release first, so that the run has the latest code.",
+    )
+    after = models.ForeignKey(
+        "self",
+        models.RESTRICT,
+        null=True,
+        blank=True,
+        related_name="followers",
+        verbose_name="also start after",
+        help_text="Start whenever a run of this other workflow succeeds.",
+    )
+
+    class Meta:
+        verbose_name = "workflow configuration"
+        constraints = [
+            models.CheckConstraint(
+                name="workflow_has_one_source",
+                condition=Q(release__isnull=True) ^ Q(preparation__isnull=True),
+                violation_error_message="Choose a release to run.",
+            )
+        ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("workflow", args=[self.repository_id, self.name])
+
+    def clean(self) -> None:
+        related: dict[str, Any] = {
+            "release": self.release,
+            "preparation": self.preparation,
+            "after": self.after,
+        }
+        for field, other in related.items():
+            if other and other.repository_id != self.repository_id:
+                raise ValidationError(f"The {field} “{other}” belongs to another repository.")
+
+    @property
+    def live_result(self) -> "CompilationResult | None":
+        source = self.release or self.preparation
+        return source.live_result if source else None

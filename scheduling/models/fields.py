@@ -1,0 +1,73 @@
+"""Fields and validators that several models share."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
+from django.db import models
+from django.utils.crypto import salted_hmac
+
+from scheduling import cron
+from scheduling.engines.builtin import git
+from scheduling.errors import Failure
+from scheduling.zones import find_zone
+
+validate_id = RegexValidator(r"\A[A-Za-z0-9_-]+\Z", "Use only letters, digits, hyphens and underscores.")
+
+
+class CheckedField(models.CharField):
+    """Text that one of our own pure functions checks, and returns in its tidy form."""
+
+    tidy: Callable[[str], str]
+
+    def clean(self, value: Any, model_instance: models.Model | None) -> str:
+        try:
+            return self.tidy(super().clean(value, model_instance))
+        except (ValueError, Failure) as error:
+            raise ValidationError(str(error)) from error
+
+
+class CronField(CheckedField):
+    tidy = staticmethod(lambda text: cron.parse(text).text)
+
+
+class ZoneField(CheckedField):
+    tidy = staticmethod(lambda text: find_zone(text).key)
+
+
+class GitUrlField(CheckedField):
+    tidy = staticmethod(git.check_url)
+
+
+class CommitishField(CheckedField):
+    tidy = staticmethod(git.check_commitish)
+
+
+class SubfolderField(CheckedField):
+    tidy = staticmethod(git.check_subfolder)
+
+
+class SealedField(models.TextField):
+    """Holds the output of `seal`. A model never carries the secret itself, so it can't leak one."""
+
+
+def seal(secret: str) -> str:
+    return secret and _cipher().encrypt(secret.encode()).decode()
+
+
+def unseal(sealed: str) -> str:
+    try:
+        return sealed and _cipher().decrypt(sealed).decode()
+    except InvalidToken:
+        raise Failure(
+            "A stored secret was encrypted with another secret key. Restore that key, or enter it again."
+        ) from None
+
+
+def _cipher() -> Fernet:
+    key = salted_hmac("formbeat.sealed", "key", settings.SECRET_KEY, algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))

@@ -1,0 +1,53 @@
+from datetime import datetime, timedelta
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+SILENCE_LIMIT = timedelta(seconds=20)
+
+
+class Installation(models.Model):
+    """The one row that holds the owners' settings and the scheduler's pulse."""
+
+    run_days = models.PositiveIntegerField(
+        "days to keep runs", default=90, validators=[MinValueValidator(1), MaxValueValidator(36500)]
+    )
+    result_hours = models.PositiveIntegerField(
+        "hours to keep unused compilation results",
+        default=24,
+        validators=[MinValueValidator(1), MaxValueValidator(876000)],
+    )
+    catch_up_hours = models.PositiveIntegerField(
+        "catch-up window in hours",
+        default=12,
+        validators=[MaxValueValidator(8760)],
+        help_text="After downtime, the latest missed due time still runs if it is no older than this.",
+    )
+    last_tick_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        verbose_name = verbose_name_plural = "retention and catch-up"
+
+    def __str__(self) -> str:
+        return "Retention and catch-up"
+
+    @classmethod
+    def load(cls, *, lock: bool = False) -> "Installation":
+        rows = cls.objects.select_for_update() if lock else cls.objects.all()
+        return rows.get_or_create(pk=1)[0]
+
+    @property
+    def run_life(self) -> timedelta:
+        return timedelta(days=self.run_days)
+
+    @property
+    def result_life(self) -> timedelta:
+        return timedelta(hours=self.result_hours)
+
+    @property
+    def catch_up_window(self) -> timedelta:
+        # Even with catch-up turned off, a tick that is merely slow must not lose its due times.
+        return max(timedelta(hours=self.catch_up_hours), timedelta(minutes=1))
+
+    def is_ticking(self, now: datetime) -> bool:
+        return self.last_tick_at is not None and now - self.last_tick_at < SILENCE_LIMIT

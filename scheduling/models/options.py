@@ -1,0 +1,65 @@
+from datetime import timedelta
+from typing import Any
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from scheduling.graph import Selection
+from scheduling.models.access import ServiceAccount, User
+
+DAY_IN_MINUTES = 24 * 60
+
+
+class RunOptions(models.Model):
+    """What to run, and how. A workflow holds these, and each run takes its own copy."""
+
+    included_actions = models.JSONField("actions", default=list, blank=True)
+    included_tags = models.JSONField("tags", default=list, blank=True)
+    include_dependencies = models.BooleanField(
+        default=False, help_text="Also run everything that the selection reads from."
+    )
+    include_dependents = models.BooleanField(
+        default=False, help_text="Also run everything that reads from the selection."
+    )
+    full_refresh = models.BooleanField(
+        default=False, help_text="Rebuild incremental tables from scratch, except protected ones."
+    )
+    batch_priority = models.BooleanField(default=False)
+    service_account = models.ForeignKey(
+        ServiceAccount, models.PROTECT, null=True, blank=True, related_name="+"
+    )
+    run_as_user = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
+    max_parallel = models.PositiveSmallIntegerField(
+        "actions at once", default=8, validators=[MinValueValidator(1), MaxValueValidator(250)]
+    )
+    time_limit = models.PositiveIntegerField(
+        "time limit in minutes",
+        default=DAY_IN_MINUTES,
+        validators=[MinValueValidator(1), MaxValueValidator(7 * DAY_IN_MINUTES)],
+    )
+    retries = models.PositiveSmallIntegerField(
+        "automatic retries",
+        default=0,
+        validators=[MaxValueValidator(5)],
+        help_text="Failed actions run again after 30 seconds, then 60, and so on, where that is safe.",
+    )
+
+    class Meta:
+        abstract = True
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in RunOptions._meta.fields}
+
+    @property
+    def time_allowed(self) -> timedelta:
+        return timedelta(minutes=self.time_limit)
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(
+            tuple(self.included_actions),
+            tuple(self.included_tags),
+            self.include_dependencies,
+            self.include_dependents,
+        )

@@ -1,0 +1,90 @@
+import uuid
+
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
+from django.db import models
+from django.urls import reverse
+
+from scheduling.models.fields import CommitishField, GitUrlField, SealedField, SubfolderField, validate_id
+from scheduling.models.work import Queue
+
+
+def default_workspace_overrides() -> dict[str, str]:
+    return {"schemaSuffix": "${workspaceName}"}
+
+
+class Repository(models.Model):
+    class Engine(models.TextChoices):
+        BUILTIN = "builtin", "Built-in"
+        GOOGLE = "google", "Google Dataform"
+
+    class Warehouse(models.TextChoices):
+        DUCKDB = "duckdb", "DuckDB"
+        BIGQUERY = "bigquery", "BigQuery"
+
+    key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    project = models.CharField(
+        max_length=100,
+        default="local",
+        validators=[RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_.:-]*\Z", "This is not a project ID.")],
+    )
+    location = models.CharField(max_length=64, default="local", validators=[validate_id])
+    name = models.CharField("ID", max_length=100, validators=[validate_id])
+    display_name = models.CharField(max_length=200, blank=True)
+    labels = models.JSONField(default=dict, blank=True)
+    engine = models.CharField(max_length=16, choices=Engine, default=Engine.BUILTIN)
+    warehouse = models.CharField(max_length=16, choices=Warehouse, default=Warehouse.DUCKDB)
+    service_account = models.ForeignKey(
+        "ServiceAccount", models.PROTECT, null=True, blank=True, verbose_name="default service account"
+    )
+
+    git_url = GitUrlField("git URL", max_length=1000, blank=True)
+    default_branch = CommitishField(max_length=255, default="main")
+    subfolder = SubfolderField(max_length=255, blank=True)
+    git_token = SealedField("access token", blank=True)
+    ssh_key = SealedField("SSH private key", blank=True)
+    known_host = models.TextField("host's public key", blank=True, max_length=4000)
+    webhook_secret = SealedField(blank=True)
+
+    workspace_overrides = models.JSONField(default=default_workspace_overrides, blank=True)
+    # A trial compile of the default branch, which tells whether the git settings work.
+    trial = models.ForeignKey(
+        "CompilationResult", models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    version = models.PositiveIntegerField(default=0, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "repositories"
+        ordering = ["name", "pk"]
+        constraints = [
+            models.UniqueConstraint(
+                name="repository_name_is_unique",
+                fields=["project", "location", "name"],
+                violation_error_message="A repository with this ID already exists.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("repository", args=[self.pk])
+
+    def clean(self) -> None:
+        if self.ssh_key and not self.known_host:
+            raise ValidationError(
+                {"known_host": "An SSH key needs the host's public key, to verify the host."}
+            )
+
+    @property
+    def resource_name(self) -> str:
+        return f"projects/{self.project}/locations/{self.location}/repositories/{self.name}"
+
+    @property
+    def on_bigquery(self) -> bool:
+        return self.warehouse == self.Warehouse.BIGQUERY
+
+    @property
+    def warehouse_queue(self) -> Queue:
+        return Queue.DEFAULT if self.on_bigquery else Queue.DUCKDB

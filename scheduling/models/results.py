@@ -1,0 +1,98 @@
+import hashlib
+import json
+import uuid
+import zlib
+from functools import lru_cache
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+
+from scheduling.engines.base import Source
+from scheduling.graph import Graph, Json
+from scheduling.models.work import Trigger, Work
+
+
+class StoredGraph(models.Model):
+    """A compiled graph, stored once however many compiles produce it."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    data = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.digest
+
+    @classmethod
+    def pack(cls, graph: Json) -> "StoredGraph":
+        text = json.dumps(graph, sort_keys=True).encode()
+        return cls(digest=hashlib.sha256(text).hexdigest(), data=zlib.compress(text))
+
+
+@lru_cache(maxsize=16)
+def _load_graph(digest: str) -> Graph:
+    return Graph(json.loads(zlib.decompress(StoredGraph.objects.get(pk=digest).data)))
+
+
+class CompilationResult(Work):
+    class State(models.TextChoices):
+        COMPILING = "compiling"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+
+    key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="results")
+    release = models.ForeignKey("ReleaseConfig", models.SET_NULL, null=True, related_name="results")
+    workspace = models.ForeignKey("Workspace", models.SET_NULL, null=True, related_name="results")
+    preparation = models.ForeignKey("DataPreparation", models.SET_NULL, null=True, related_name="results")
+    commitish = models.CharField(max_length=255, blank=True)
+    overrides = models.JSONField(default=dict)
+    goes_live = models.BooleanField(default=False)  # if it has no errors, and its release is not pinned
+    trigger = models.CharField(max_length=16, choices=Trigger)
+    started_by = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+")
+    due_at = models.DateTimeField(null=True)
+
+    state = models.CharField(max_length=16, choices=State, default=State.COMPILING)
+    errors = models.JSONField(default=list)  # of CompileError
+    commit = models.CharField(max_length=64, blank=True)
+    commits = models.JSONField(default=list)  # of Commit: the compiled one, then its nearest ancestors
+    core_version = models.CharField(max_length=64, blank=True)
+    stored_graph = models.ForeignKey(StoredGraph, models.PROTECT, null=True, related_name="results")
+    action_count = models.PositiveIntegerField(default=0)
+    remote_name = models.CharField(max_length=500, blank=True)
+    # When it stopped being needed for its own sake: empty while it is compiling, live or deployed.
+    retired_at = models.DateTimeField(null=True, db_index=True)
+
+    class Meta(Work.Meta):
+        ordering = ["-id"]
+        indexes = [
+            *Work.Meta.indexes,
+            models.Index(name="result_active", fields=["release"], condition=Q(finished_at=None)),
+        ]
+
+    def __str__(self) -> str:
+        return self.key.hex[:8]
+
+    def get_absolute_url(self) -> str:
+        return reverse("result", args=[self.repository_id, self.key])
+
+    @property
+    def graph(self) -> Graph:
+        return _load_graph(self.stored_graph_id) if self.stored_graph_id else Graph({})
+
+    @property
+    def source(self) -> Source:
+        """The code and settings: once compiled, by commit, so that it names the same code for ever."""
+        workspace = self.workspace.name if self.workspace else ""
+        return Source(self.commit or self.commitish, self.overrides, workspace)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state == self.State.SUCCEEDED
+
+    @property
+    def first_error(self) -> str:
+        if not self.errors:
+            return ""
+        error = self.errors[0]
+        place = ":".join(str(part) for part in (error["path"], error["line"]) if part)
+        return f"{place}: {error['message']}" if place else error["message"]

@@ -1,0 +1,133 @@
+import uuid
+from dataclasses import fields
+from datetime import datetime, timedelta
+
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from scheduling.engines.base import ActionReport, ActionState
+from scheduling.models.options import RunOptions
+from scheduling.models.work import Trigger, Work
+from scheduling.targets import Target
+
+# The parts of an ActionReport that a RunAction stores unchanged.
+REPORT_FIELDS = [field.name for field in fields(ActionReport) if field.name != "target"]
+
+
+class Timed(models.Model):
+    started_at = models.DateTimeField(null=True, editable=False)
+    finished_at: "models.DateTimeField[datetime | None, datetime | None]"
+
+    class Meta:
+        abstract = True
+
+    @property
+    def duration(self) -> timedelta | None:
+        return (self.finished_at or timezone.now()) - self.started_at if self.started_at else None
+
+
+class Run(Work, Timed, RunOptions):
+    """A workflow invocation, however it was started."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        RUNNING = "running"
+        CANCELING = "canceling", "Cancelling"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="runs", db_index=False)
+    title = models.CharField(max_length=200)  # what ran, which outlives a deleted configuration
+    workflow = models.ForeignKey(
+        "WorkflowConfig", models.SET_NULL, null=True, related_name="runs", db_index=False
+    )
+    release = models.ForeignKey("ReleaseConfig", models.SET_NULL, null=True, related_name="runs")
+    result = models.ForeignKey("CompilationResult", models.RESTRICT, null=True, related_name="runs")
+    follows_live = models.BooleanField(default=False)  # takes whichever result is live when it begins
+    trigger = models.CharField(max_length=16, choices=Trigger)
+    started_by = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+")
+    due_at = models.DateTimeField(null=True)
+    rerun_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
+    request_key = models.CharField(max_length=64, blank=True)  # makes a repeated request harmless
+
+    state = models.CharField(max_length=16, choices=State, default=State.WAITING)
+    reason = models.TextField(blank=True)  # why it is waiting, or why it did not succeed
+    notice = models.TextField(blank=True)  # why its code is not the newest
+    waits_for = models.ForeignKey("self", models.SET_NULL, null=True, related_name="waiters")
+    action_count = models.PositiveIntegerField(default=0)
+    bytes_billed = models.BigIntegerField(null=True)
+    engine_notes = models.JSONField(default=dict)
+    hold_reason = models.CharField(max_length=500, blank=True)
+
+    class Meta(Work.Meta):
+        ordering = ["-id"]
+        indexes = [
+            *Work.Meta.indexes,
+            models.Index(fields=["repository", "-id"]),
+            models.Index(fields=["workflow", "-id"]),
+            models.Index(fields=["title", "-id"]),
+            models.Index(fields=["state", "-id"]),
+            models.Index(fields=["trigger", "-id"]),
+            models.Index(fields=["finished_at"]),
+            models.Index(fields=["created_at"]),
+            models.Index(name="run_active", fields=["repository"], condition=Q(finished_at=None)),
+            models.Index(name="run_active_workflow", fields=["workflow"], condition=Q(finished_at=None)),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                name="one_run_per_request", fields=["request_key"], condition=~Q(request_key="")
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"#{self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.repository_id, self.pk])
+
+    def is_overdue(self, now: datetime) -> bool:
+        return self.started_at is not None and now - self.started_at > self.time_allowed
+
+
+class RunAction(Timed):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="actions", db_index=False)
+    target = models.TextField()
+    kind = models.CharField(max_length=32)
+    writes = models.BooleanField(default=False)
+    state = models.CharField(
+        max_length=16, choices=[(state.value, state.title()) for state in ActionState], default="pending"
+    )
+    attempt = models.PositiveSmallIntegerField(default=1)
+    finished_at = models.DateTimeField(null=True)
+    sql = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    retryable = models.BooleanField(default=False)
+    job_id = models.TextField(blank=True)
+    job_url = models.TextField(blank=True)
+    bytes_billed = models.BigIntegerField(null=True)
+    details = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="action_once_per_run", fields=["run", "target"])]
+
+    def __str__(self) -> str:
+        return self.target
+
+    @property
+    def parsed_target(self) -> Target:
+        return Target.parse(self.target)
+
+    @classmethod
+    def from_report(cls, run: Run, report: ActionReport) -> "RunAction":
+        return cls(
+            run=run, target=str(report.target), **{name: getattr(report, name) for name in REPORT_FIELDS}
+        )
+
+    def as_report(self, target: Target) -> ActionReport:
+        stored = {name: getattr(self, name) for name in REPORT_FIELDS}
+        stored["state"] = ActionState(self.state)
+        return ActionReport(target, **stored)

@@ -1,0 +1,63 @@
+"""Who may do what. Pages, fragments, the API and the services all ask here."""
+
+from typing import TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import Max, Model, Q, QuerySet
+from django.http import Http404
+
+from scheduling.actors import Actor
+from scheduling.models import Membership, Repository, Role, ServiceAccount, User
+
+M = TypeVar("M", bound=Model)
+
+
+def _memberships(user: User) -> QuerySet[Membership]:
+    return Membership.objects.filter(Q(user=user) | Q(group__in=user.groups.all()))
+
+
+def repositories_for(user: User) -> QuerySet[Repository]:
+    if user.is_superuser:
+        return Repository.objects.all()
+    return Repository.objects.filter(pk__in=_memberships(user).values("repository"))
+
+
+def role_of(user: User, repository: Repository | None) -> Role | None:
+    if user.is_superuser:
+        return Role.OWNER
+    role = _memberships(user).filter(repository=repository).aggregate(best=Max("role"))["best"]
+    return Role(role) if role else None
+
+
+def require(actor: Actor, needed: Role, repository: Repository | None = None) -> Role:
+    """The actor's role. To someone without one, the repository does not exist."""
+    role = role_of(actor.user, repository) if actor.user else Role.OWNER
+    if role is None and repository is not None:
+        raise Http404("There is no such repository.")
+    if role is None or role < needed:
+        raise PermissionDenied(
+            "Only a platform owner can do this."
+            if needed is Role.OWNER
+            else f"This needs the {needed.label} role in {repository}."
+        )
+    return role
+
+
+def service_accounts_for(user: User) -> QuerySet[ServiceAccount]:
+    if user.is_superuser:
+        return ServiceAccount.objects.all()
+    granted = ServiceAccount.objects.filter(Q(users=user) | Q(groups__in=user.groups.all()))
+    return ServiceAccount.objects.filter(pk__in=granted)
+
+
+def require_act_as(actor: Actor, *accounts: ServiceAccount | None) -> None:
+    wanted = {account for account in accounts if account}
+    if actor.user and wanted and (refused := wanted - set(service_accounts_for(actor.user))):
+        raise PermissionDenied(
+            f"You may not act as {', '.join(sorted(map(str, refused)))}. A platform owner can grant that."
+        )
+
+
+def visible_to(user: User, rows: QuerySet[M]) -> QuerySet[M]:
+    """Narrow rows that belong to a repository down to the user's repositories."""
+    return rows if user.is_superuser else rows.filter(repository__in=_memberships(user).values("repository"))

@@ -1,0 +1,56 @@
+"""When runs and results expire. An expired row is hidden at once, and deleted by the next sweep."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+
+from scheduling.models import CompilationResult, Installation, Run
+
+
+class Expiry:
+    def __init__(self, now: datetime, installation: Installation | None = None) -> None:
+        self.now = now
+        self.periods = installation or Installation.load()
+
+    def runs(self) -> QuerySet[Run]:
+        return Run.objects.exclude(self._run_expired(self.now))
+
+    def expired_runs(self) -> QuerySet[Run]:
+        return Run.objects.filter(self._run_expired(self.now))
+
+    def results(self) -> QuerySet[CompilationResult]:
+        return CompilationResult.objects.exclude(self._result_expired())
+
+    def expired_results(self) -> QuerySet[CompilationResult]:
+        return CompilationResult.objects.filter(self._result_expired())
+
+    def of_run(self, run: Run) -> datetime | None:
+        return run.finished_at + self.periods.run_life if run.finished_at and not run.hold_reason else None
+
+    def of_result(self, result: CompilationResult) -> datetime | None:
+        """None while something keeps it: it is live, or a run that is active or on hold uses it."""
+        return self.of_results([result])[result.pk]
+
+    def of_results(self, results: list[CompilationResult]) -> dict[int, datetime | None]:
+        retired = [result for result in results if result.retired_at]
+        usage = (
+            Run.objects.filter(result__in=retired)
+            .order_by()
+            .values_list("result")
+            .annotate(
+                last=Max("finished_at"), keepers=Count("pk", filter=Q(finished_at=None) | ~Q(hold_reason=""))
+            )
+        )
+        free_at: dict[int, Any] = {result.pk: result.retired_at for result in results}
+        for pk, last_run, keepers in usage:
+            free_at[pk] = None if keepers else max(free_at[pk], last_run + self.periods.run_life)
+        return {pk: moment and moment + self.periods.result_life for pk, moment in free_at.items()}
+
+    def _run_expired(self, at: datetime) -> Q:
+        return Q(finished_at__lte=at - self.periods.run_life, hold_reason="")
+
+    def _result_expired(self) -> Q:
+        cutoff = self.now - self.periods.result_life
+        keepers = Run.objects.filter(result=OuterRef("pk")).exclude(self._run_expired(cutoff))
+        return Q(~Exists(keepers), retired_at__lte=cutoff)

@@ -1,0 +1,59 @@
+"""What a run would do if it started now."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from django.db.models import Q
+from django.utils import timezone
+
+from scheduling.graph import Action, Kind
+from scheduling.models import Run
+from scheduling.selectors.waiting import active_runs_beside, compile_is_coming, writing_any
+from scheduling.targets import Target
+
+
+class Write(NamedTuple):
+    target: Target
+    effect: str
+    destructive: bool  # it throws away the history that an incremental table has gathered
+
+
+@dataclass
+class Forecast:
+    run: Run  # not saved
+    actions: list[Action]
+
+    def writes(self) -> list[Write]:
+        writes = [self._write(action) for action in self.actions if action.writes]
+        return sorted(
+            writes, key=lambda write: (not write.destructive, write.effect.startswith("checks"), write.target)
+        )
+
+    def waits_for(self) -> list[Run]:
+        shared = Q(writing_any([str(action.target) for action in self.actions if action.writes]))
+        if self.run.workflow_id:
+            shared |= Q(workflow=self.run.workflow_id)
+        # Another repository's runs are not this user's to see.
+        return list(
+            active_runs_beside(self.run.repository).filter(shared, repository=self.run.repository)[:5]
+        )
+
+    def compiles_first(self) -> bool:
+        workflow, release = self.run.workflow, self.run.release
+        if not (workflow and release) or release.pinned_at:
+            return False
+        return workflow.compile_first or compile_is_coming(release, asked_by=timezone.now())
+
+    def _write(self, action: Action) -> Write:
+        if action.kind is not Kind.INCREMENTAL:
+            effects = {
+                Kind.ASSERTION: "checks rows",
+                Kind.OPERATIONS: "custom SQL",
+                Kind.DATA_PREPARATION: "loaded",
+            }
+            return Write(action.target, effects.get(action.kind, f"{action.kind}, replaced"), False)
+        if not self.run.full_refresh:
+            return Write(action.target, "incremental, gains new rows", False)
+        if action.protected:
+            return Write(action.target, "protected, so spared: gains new rows", False)
+        return Write(action.target, "rebuilt from scratch", True)

@@ -1,0 +1,89 @@
+"""A worker's side of a compile."""
+
+import logging
+from dataclasses import asdict
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from scheduling.engines.base import Compilation, CompileError
+from scheduling.errors import TryLater
+from scheduling.graph import Graph
+from scheduling.models import CompilationResult, ReleaseConfig, Run, StoredGraph
+from scheduling.selectors.waiting import active_compiles
+from scheduling.services.backends import engine_for
+from scheduling.services.leases import Lease, turnstile, wake
+from scheduling.services.prompts import prompt
+
+logger = logging.getLogger(__name__)
+
+State = CompilationResult.State
+
+PATIENCE = timedelta(minutes=30)  # with a service that stays busy or away; runs are waiting
+
+
+def perform(lease: Lease[CompilationResult]) -> None:
+    result = lease.row
+    if (
+        result.goes_live
+        and result.release
+        and active_compiles(result.release).filter(pk__lt=result.pk).exists()
+    ):
+        # In order, so that the newest result also has the newest commit.
+        lease.release(seconds=0.5)
+    else:
+        _finish(lease, engine_for(result.repository).compile(result.source))
+
+
+def postpone(lease: Lease[CompilationResult], delay: TryLater) -> None:
+    if timezone.now() - lease.row.created_at > PATIENCE:
+        fail(lease, str(delay))
+    else:
+        lease.release(seconds=delay.seconds)
+
+
+def fail(lease: Lease[CompilationResult], reason: str) -> None:
+    _finish(lease, Compilation(graph={}, errors=[CompileError(reason)]))
+
+
+def _finish(lease: Lease[CompilationResult], compilation: Compilation) -> None:
+    result = lease.row
+    packed = StoredGraph.pack(compilation.graph)
+    action_count = len(Graph(compilation.graph).runnable)
+    with turnstile():
+        StoredGraph.objects.bulk_create([packed], ignore_conflicts=True)
+        lease.finish(
+            state=State.FAILED if compilation.errors else State.SUCCEEDED,
+            errors=[asdict(error) for error in compilation.errors],
+            commit=compilation.commits[0].sha if compilation.commits else "",
+            commits=[asdict(commit) for commit in compilation.commits],
+            core_version=compilation.core_version,
+            remote_name=compilation.remote_name,
+            stored_graph=packed,
+            action_count=action_count,
+            retired_at=timezone.now(),
+        )
+        if result.release_id and result.goes_live and result.succeeded:
+            releases = ReleaseConfig.objects.select_for_update(no_key=True)
+            if release := releases.filter(pk=result.release_id, pinned_at=None).first():
+                make_live(release, result)
+        _wake_runs(result)
+    logger.info("Compile of %s %s", result.commitish, result.state)
+
+
+def make_live(release: ReleaseConfig, result: CompilationResult | None) -> None:
+    """The caller holds the release's lock. The result that was live starts to expire."""
+    if release.live_result_id:
+        CompilationResult.objects.filter(pk=release.live_result_id).update(retired_at=timezone.now())
+    if result:
+        CompilationResult.objects.filter(pk=result.pk).update(retired_at=None)
+    release.live_result = result
+    release.save(update_fields=["live_result"])
+
+
+def _wake_runs(result: CompilationResult) -> None:
+    needs_it = Q(result=result) | Q(release=result.release_id, follows_live=True)
+    waiting = Run.objects.filter(needs_it, repository=result.repository, started_at=None, waits_for=None)
+    if wake(waiting):
+        prompt(Run, result.repository.warehouse_queue)

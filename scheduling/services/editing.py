@@ -1,0 +1,65 @@
+"""The steps that every edit shares: lock, notice a conflict, validate, store and audit."""
+
+from typing import Any, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from scheduling.actors import Actor
+from scheduling.models import AuditEntry, Repository
+from scheduling.services.audit import audit, settings_fields, snapshot
+
+M = TypeVar("M", bound=models.Model)
+
+
+class Conflict(ValidationError):
+    """Someone else saved first. `entries` tell what they changed."""
+
+    def __init__(self, *, version: int, entries: list[AuditEntry]) -> None:
+        names = sorted({entry.username for entry in entries if entry.username}) or ["Someone else"]
+        super().__init__(f"{' and '.join(names)} saved changes while you were editing.", code="conflict")
+        self.version = version
+        self.entries = entries
+
+
+def lock_repository(repository: Repository) -> None:
+    """Edits within one repository take turns, since some rules span several configurations."""
+    Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
+
+
+def lock_stored(edited: M) -> M | None:
+    """The row as it is stored, or None for a new one. Refuses an edit that began from an older version."""
+    if edited._state.adding:
+        return None
+    stored: Any = type(edited)._default_manager.select_for_update(no_key=True).filter(pk=edited.pk).first()
+    if stored is None:
+        raise ValidationError(f"“{edited}” was deleted while you were editing.")
+    if missed := getattr(stored, "version", 0) - getattr(edited, "version", 0):
+        entries = AuditEntry.objects.about(stored).filter(verb="edited")[: abs(missed)]
+        raise Conflict(version=stored.version, entries=list(entries))
+    return stored
+
+
+def refuse_changes(edited: M, stored: M | None, *names: str) -> None:
+    for name in names:
+        if stored and getattr(stored, name) != getattr(edited, name):
+            label = edited._meta.get_field(name).verbose_name  # type: ignore[union-attr]
+            raise ValidationError({name: f"The {label} can't be changed once it is set."})
+
+
+def store(actor: Actor, edited: M, stored: M | None, *, also: tuple[str, ...] = ()) -> None:
+    """Write only the settings, and the fields in `also`: the scheduler may have moved the others on."""
+    if stored is None:
+        edited.save()
+    else:
+        names = [*(field.name for field in settings_fields(edited)), *also]
+        if hasattr(edited, "version"):
+            edited.version += 1
+            names.append("version")
+        edited.save(update_fields=names)
+    audit(actor, "edited" if stored else "created", edited, snapshot(stored), snapshot(edited))
+
+
+def remove(actor: Actor, subject: models.Model) -> None:
+    audit(actor, "deleted", subject, snapshot(subject))
+    subject.delete()

@@ -1,0 +1,97 @@
+"""What happens when an engine has done all that it can: a retry, or the run's verdict."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db.models import Count, F, Sum
+from django.utils import timezone
+
+from scheduling.engines.base import ActionState
+from scheduling.errors import Abandoned
+from scheduling.models import Run
+from scheduling.services.due_times import start_followers
+from scheduling.services.leases import Lease, turnstile, wake
+from scheduling.services.prompts import prompt
+from scheduling.targets import Target
+
+logger = logging.getLogger(__name__)
+
+State = Run.State
+
+FIRST_RETRY_AFTER = 30  # seconds, doubling with each attempt
+
+
+@contextmanager
+def exclusively(lease: Lease[Run]) -> Iterator[None]:
+    """Hold the turnstile and the run's row, having seen any cancellation that came first."""
+    with turnstile():
+        seen = list(lease.held.select_for_update().values_list("state", "reason"))
+        if not seen:
+            raise Abandoned
+        lease.row.state, lease.row.reason = seen[0]
+        yield
+
+
+def end_run(lease: Lease[Run], *, failure: str = "") -> None:
+    """`failure` is why the engine could not go on, where that is no single action's fault."""
+    run = lease.row
+    with exclusively(lease):
+        totals = _close_actions(run, failure)
+        state, reason = _verdict(run, {state for state, _, _ in totals}, failure)
+        if state == State.FAILED and not failure and _retry(lease):
+            return
+        billed = [total for _, _, total in totals if total is not None]
+        lease.finish(state=state, reason=reason, waits_for=None, bytes_billed=sum(billed) if billed else None)
+        if wake(Run.objects.filter(waits_for=run)):
+            prompt(Run, run.queue)
+        if state == State.SUCCEEDED:
+            start_followers(run)
+    logger.info("%s %s", run.title, state)
+
+
+def _close_actions(run: Run, failure: str) -> list[tuple[str, int, int | None]]:
+    if failure or run.started_at is None:
+        run.actions.filter(state=ActionState.RUNNING).update(
+            state=ActionState.FAILED, finished_at=timezone.now(), error=f"The outcome is unknown. {failure}"
+        )
+        run.actions.filter(state=ActionState.PENDING).update(state=ActionState.SKIPPED)
+    return list(run.actions.values_list("state").annotate(Count("pk"), Sum("bytes_billed")))
+
+
+def _verdict(run: Run, states: set[str], failure: str) -> tuple[State, str]:
+    if failure:
+        return State.FAILED, failure
+    if run.started_at and states <= {ActionState.SUCCEEDED, ActionState.DISABLED}:
+        return State.SUCCEEDED, ""
+    if run.state == State.CANCELING:
+        return State.CANCELLED, run.reason
+    if run.is_overdue(timezone.now()):
+        return State.FAILED, f"Stopped at its time limit of {run.time_limit} min."
+    if first := run.actions.filter(state=ActionState.FAILED).order_by("finished_at").first():
+        return State.FAILED, f"{first.parsed_target.name}: {first.error}"[:1000]
+    return State.CANCELLED, "Cancelled outside Formbeat."
+
+
+def _retry(lease: Lease[Run]) -> bool:
+    """Put failed actions back in line where that is allowed and safe, with what only they blocked."""
+    run = lease.row
+    if not run.retries or not run.result or run.is_overdue(timezone.now()):
+        return False
+    failed = list(run.actions.filter(state=ActionState.FAILED))
+    again = [action for action in failed if action.retryable and action.attempt <= run.retries]
+    if not again:
+        return False
+    graph = run.result.graph
+    lost = graph.downstream(action.parsed_target for action in failed if action not in again)
+    freed: set[Target] = graph.downstream(action.parsed_target for action in again) - lost
+    blank = {"state": ActionState.PENDING, "started_at": None, "finished_at": None, "error": ""}
+    run.actions.filter(state=ActionState.SKIPPED, target__in=map(str, freed)).update(**blank)
+    run.actions.filter(pk__in=[action.pk for action in again]).update(attempt=F("attempt") + 1, **blank)
+    attempt = max(action.attempt for action in again)
+    seconds = FIRST_RETRY_AFTER * 2 ** (attempt - 1)
+    cause = f"{again[0].parsed_target.name}: {again[0].error}"[:1000]
+    lease.release(
+        seconds=seconds, reason=f"Retry {attempt} of {run.retries} follows after {seconds} s. {cause}"
+    )
+    return True

@@ -1,0 +1,120 @@
+"""A worker's side of a run: wait for its turn, then let the engine advance it."""
+
+import logging
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from scheduling.engines import base
+from scheduling.errors import Failure, TryLater
+from scheduling.models import CompilationResult, ReleaseConfig, Run
+from scheduling.selectors.waiting import compile_is_coming, run_ahead_of
+from scheduling.services.backends import engine_for
+from scheduling.services.endings import end_run, exclusively
+from scheduling.services.journal import DatabaseJournal
+from scheduling.services.leases import Lease
+from scheduling.services.plans import plan
+from scheduling.services.runs import no_live_result
+
+logger = logging.getLogger(__name__)
+
+# Whatever a run waits for wakes it on finishing. These only cover a compile that never comes to be.
+RECHECK_COMPILE, RECHECK_TURN = 5, 60  # seconds
+GRACE = timedelta(minutes=10)  # past the time limit, for an engine to confirm that it has stopped
+
+
+def perform(lease: Lease[Run]) -> None:
+    run = lease.row
+    if run.started_at is None and not _begin(lease):
+        return
+    if run.is_overdue(timezone.now() - GRACE):
+        raise Failure("The run passed its time limit, and the engine did not confirm that it had stopped.")
+    if run.reason and run.state == Run.State.RUNNING:
+        lease.held.filter(state=Run.State.RUNNING).update(reason="")
+    seconds = engine_for(run.repository, run).advance(_for_engine(run), DatabaseJournal(lease))
+    if seconds is None:
+        end_run(lease)
+    else:
+        lease.release(seconds=seconds)
+
+
+def postpone(lease: Lease[Run], delay: TryLater) -> None:
+    lease.held.filter(state=Run.State.RUNNING).update(reason=f"Delayed: {delay}")
+    lease.release(seconds=delay.seconds)
+
+
+def fail(lease: Lease[Run], reason: str) -> None:
+    end_run(lease, failure=reason)
+
+
+def _begin(lease: Lease[Run]) -> bool:
+    run = lease.row
+    with exclusively(lease):
+        if run.state == Run.State.CANCELING:
+            end_run(lease)
+            return False
+        result = _result_to_run(run)
+        if result is None:
+            lease.release(seconds=RECHECK_COMPILE, reason="Waiting for a compile to finish.", waits_for=None)
+            return False
+        if result.pk != run.result_id or not run.action_count:
+            try:
+                plan(run, result)
+            except ValidationError as error:
+                raise Failure(error.messages[0]) from error
+        if ahead := run_ahead_of(run):
+            reason = f"Waiting for run #{ahead}, which has the same workflow or writes the same tables."
+            lease.release(seconds=RECHECK_TURN, reason=reason, waits_for_id=ahead)
+            return False
+        lease.update(
+            state=Run.State.RUNNING, started_at=timezone.now(), reason="", waits_for=None, notice=_notice(run)
+        )
+    logger.info("Started %s, with %d actions", run.title, run.action_count)
+    return True
+
+
+def _result_to_run(run: Run) -> CompilationResult | None:
+    """None while a compile that the run needs is still to finish."""
+    if not run.follows_live:
+        result = CompilationResult.objects.get(pk=run.result_id or 0)
+        return None if result.is_active else result
+    run.release = ReleaseConfig.objects.select_related("live_result").filter(pk=run.release_id or 0).first()
+    if run.release and compile_is_coming(run.release, asked_by=run.created_at):
+        return None
+    if not (run.release and run.release.live_result):
+        raise Failure(no_live_result(run))
+    return run.release.live_result
+
+
+def _notice(run: Run) -> str:
+    """Say so plainly when a run does not have its release's newest code."""
+    if not (run.follows_live and run.release):
+        return ""
+    if run.release.pinned_at:
+        return f"Release “{run.release}” was pinned to this result: {run.release.pin_reason}"
+    newest = run.release.results.filter(goes_live=True, finished_at__isnull=False).first()
+    if newest and newest.errors:
+        return f"This run has older code: the latest compile of “{run.release}” failed. {newest.first_error}"
+    return ""
+
+
+def _for_engine(run: Run) -> base.Run:
+    assert run.result is not None
+    graph = run.result.graph
+    rows = {row.target: row for row in run.actions.all()}
+    actions = [action for action in graph.runnable if str(action.target) in rows]
+    return base.Run(
+        key=run.key.hex,
+        graph=graph,
+        actions=actions,
+        reports={action.target: rows[str(action.target)].as_report(action.target) for action in actions},
+        source=run.result.source,
+        remote_compilation=run.result.remote_name,
+        full_refresh=run.full_refresh,
+        batch_priority=run.batch_priority,
+        service_account=str(run.service_account or ""),
+        max_parallel=run.max_parallel,
+        labels={"formbeat-run": str(run.pk)},
+        notes=run.engine_notes,
+    )

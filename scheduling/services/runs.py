@@ -1,0 +1,243 @@
+"""Asking for runs, and looking after them. `running` carries them out."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from scheduling.actors import Actor
+from scheduling.engines.base import ActionState
+from scheduling.graph import Json
+from scheduling.models import CompilationResult, Configuration, Repository, Role, Run, Trigger, WorkflowConfig
+from scheduling.selectors.access import require
+from scheduling.selectors.waiting import compile_is_coming
+from scheduling.services.audit import audit
+from scheduling.services.backends import engine_for
+from scheduling.services.errands import errand_start
+from scheduling.services.identities import check_identity, effective_account
+from scheduling.services.leases import wake
+from scheduling.services.plans import plan
+from scheduling.services.prompts import prompt
+from scheduling.services.results import release_compile, result_create
+
+Options = Mapping[str, Any]  # values for the fields of RunOptions
+
+
+class NoLiveResult(ValidationError):
+    pass
+
+
+def workflow_run(
+    *,
+    actor: Actor,
+    workflow: WorkflowConfig,
+    options: Options | None = None,
+    compile_afresh: bool = False,
+    variables: Mapping[str, str] | None = None,
+    request_key: str = "",
+) -> Run:
+    """Run now. Options and variables apply to this run alone, and what it compiles never goes live."""
+
+    def start() -> Run:
+        Configuration.objects.select_for_update(no_key=True).get(
+            pk=workflow.pk
+        )  # against a tick's overlap check
+        run = new_run(workflow, options)
+        if compile_afresh or variables:
+            run.result = _one_off(actor, workflow, compile_afresh, variables or {})
+        else:
+            follow_live(actor, run, workflow)
+        return run
+
+    return _once(actor, workflow.repository, request_key, start)
+
+
+def result_run(*, actor: Actor, result: CompilationResult, options: Options, request_key: str = "") -> Run:
+    """Run a given result, outside any workflow."""
+    source = result.release or result.workspace or result.preparation or result.commitish
+    run = Run(
+        repository=result.repository,
+        title=str(source)[:200],
+        release=result.release,
+        result=result,
+        **options,
+    )
+    return _once(actor, result.repository, request_key, lambda: run)
+
+
+def run_again(
+    *,
+    actor: Actor,
+    run: Run,
+    everything: bool,
+    result: CompilationResult | None = None,
+    request_key: str = "",
+) -> Run:
+    """Repeat a finished run, or the part of it that did not succeed, by default on the same result."""
+    if run.is_active or not (result or run.result):
+        raise ValidationError(f"Run {run} is unfinished, or never had a compilation result.")
+    again = Run(rerun_of=run, result=result or run.result, **run.options)
+    again.repository, again.title, again.workflow, again.release = (
+        run.repository,
+        run.title,
+        run.workflow,
+        run.release,
+    )
+    if not everything and run.action_count:
+        left = run.actions.exclude(state=ActionState.SUCCEEDED)
+        if not left.exclude(state=ActionState.DISABLED).exists():
+            raise ValidationError(f"Every action of run {run} succeeded.")
+        again.included_actions, again.included_tags = list(left.values_list("target", flat=True)), []
+        again.include_dependencies = again.include_dependents = False
+    return _once(actor, run.repository, request_key, lambda: again)
+
+
+def new_run(workflow: WorkflowConfig, options: Options | None = None) -> Run:
+    return Run(
+        repository=workflow.repository,
+        title=workflow.name,
+        workflow=workflow,
+        release=workflow.release,
+        **{**workflow.options, **(options or {})},
+    )
+
+
+def follow_live(actor: Actor, run: Run, workflow: WorkflowConfig) -> None:
+    """Have a run take whichever result is live when it begins."""
+    release = workflow.release
+    run.follows_live = release is not None
+    run.result = workflow.live_result
+    if release and workflow.compile_first and not release.pinned_at:
+        release_compile(actor=actor, release=release)
+    elif not run.result and not (release and compile_is_coming(release, asked_by=timezone.now())):
+        raise NoLiveResult(no_live_result(run) if release else f"“{workflow.preparation}” is not deployed.")
+
+
+def no_live_result(run: Run) -> str:
+    if run.release is None:
+        return "The release was deleted before this run began."
+    newest = run.release.results.filter(goes_live=True).first()
+    cause = f" Its last compile failed: {newest.first_error}" if newest and newest.errors else ""
+    return f"Release “{run.release}” has no live result.{cause}"
+
+
+def enqueue(actor: Actor, run: Run, *, trigger: Trigger, due_at: datetime | None = None) -> Run:
+    check_identity(actor, run)
+    run.service_account = effective_account(run)
+    run.queue, run.trigger, run.started_by, run.due_at = (
+        run.repository.warehouse_queue,
+        trigger,
+        actor.user,
+        due_at,
+    )
+    run.created_at = run.wake_at = timezone.now()
+    run.save()
+    audit(
+        actor,
+        "started",
+        run.workflow or run,
+        new={"Run": str(run), "Service account": str(run.service_account or "")},
+    )
+    return run
+
+
+def _one_off(
+    actor: Actor, workflow: WorkflowConfig, afresh: bool, variables: Mapping[str, str]
+) -> CompilationResult:
+    """A result that belongs to no release, so that it can never be made live."""
+    release, live = workflow.release, workflow.live_result
+    if release is None:
+        raise ValidationError("A data preparation has nothing to compile.")
+    # Changing a variable must not also bring in code that was never released.
+    code = live.source if live and not afresh else release
+    overrides = live.overrides if live and not afresh else release.overrides
+    return result_create(
+        actor=actor,
+        repository=workflow.repository,
+        commitish=code.commitish,
+        overrides={**overrides, "vars": {**overrides.get("vars", {}), **variables}},
+    )
+
+
+def _once(actor: Actor, repository: Repository, request_key: str, build: Callable[[], Run]) -> Run:
+    """Start a run that someone asked for. Asking again with the same key gives the same run."""
+    require(actor, Role.EDITOR, repository)
+    scope = f"{actor.user and actor.user.pk} {repository.pk} {request_key}"
+    digest = request_key and hashlib.sha256(scope.encode()).hexdigest()
+    earlier = Run.objects.filter(request_key=digest).exclude(request_key="").order_by()
+    try:
+        with transaction.atomic():
+            if digest and (found := list(earlier)):
+                return found[0]
+            run = build()
+            run.request_key = digest
+            run.clean_fields(exclude={field.name for field in Run._meta.fields} - set(run.options))
+            enqueue(actor, run, trigger=actor.trigger)
+            # Planned at once, so that a bad selection is refused and the actions can be listed.
+            if run.result and not run.result.is_active:
+                plan(run, run.result)
+            prompt(Run, run.queue)
+            return run
+    except IntegrityError:
+        if digest and (found := list(earlier.all())):  # the twin request won the race
+            return found[0]
+        raise
+
+
+@transaction.atomic
+def run_cancel(*, actor: Actor, run: Run) -> None:
+    require(actor, Role.EDITOR, run.repository)
+    this_run = Run.objects.filter(pk=run.pk)
+    reason = f"Cancelled by {actor.user or 'Formbeat'}."
+    if not this_run.filter(finished_at=None).update(state=Run.State.CANCELING, reason=reason):
+        raise ValidationError(f"Run {run} has already finished.")
+    wake(this_run)
+    audit(actor, "cancelled", run)
+    prompt(Run, run.queue)
+
+
+@transaction.atomic
+def run_hold(*, actor: Actor, run: Run, reason: str) -> None:
+    """Keep a run from expiring or being deleted. An empty reason lifts the hold."""
+    require(actor, Role.ADMIN, run.repository)
+    Run.objects.filter(pk=run.pk).update(hold_reason=reason)
+    audit(
+        actor,
+        "held" if reason else "lifted the hold on",
+        run,
+        {"Reason": run.hold_reason},
+        {"Reason": reason},
+    )
+
+
+@transaction.atomic
+def run_delete(*, actor: Actor, run: Run) -> None:
+    require(actor, Role.ADMIN, run.repository)
+    this_run = Run.objects.filter(pk=run.pk)
+    for stored in this_run.select_for_update():
+        if stored.is_active:
+            raise ValidationError(f"Run {run} is unfinished. Cancel it first.")
+        if stored.hold_reason:
+            raise ValidationError(f"Run {run} is on hold: {stored.hold_reason}")
+        if stored.engine_notes:
+            errand_start(discard_remote, repository_id=run.repository_id, notes=stored.engine_notes)
+        audit(actor, "deleted", stored, {"Ran": stored.title, "State": stored.state})
+        forget_runs(this_run, ended_at=timezone.now())
+
+
+def forget_runs(runs: QuerySet[Run], *, ended_at: datetime) -> None:
+    """Delete runs. Their results get their usual time from the end of these runs' life."""
+    CompilationResult.objects.filter(pk__in=runs.values("result"), retired_at__lt=ended_at).update(
+        retired_at=ended_at
+    )
+    runs.delete()
+
+
+def discard_remote(repository_id: int, notes: Json) -> None:
+    for repository in Repository.objects.filter(pk=repository_id):
+        engine_for(repository).discard(notes)

@@ -1,0 +1,100 @@
+"""What a worker thread does when prompted: claim due rows of one kind until there are none."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.db.models import Count, QuerySet
+
+from scheduling.errors import Abandoned, Failure, TryLater
+from scheduling.logs import working_on
+from scheduling.models import CompilationResult, Errand, Run
+from scheduling.services import compiling, errands, leases, running
+from scheduling.services.leases import Lease, W
+from scheduling.services.prompts import prompt
+
+logger = logging.getLogger(__name__)
+
+# Each prompt adds a thread. A few clear a burst of short runs fastest; long runs gain more every tick.
+PROMPTS_PER_TICK = 4
+
+
+@dataclass
+class Lane(Generic[W]):
+    """One kind of work. Each has its own threads, so runs never hold up a compile, a preview or the tick."""
+
+    rows: QuerySet[W]
+    perform: Callable[[Lease[W]], None]
+    postpone: Callable[[Lease[W], TryLater], None]
+    fail: Callable[[Lease[W], str], None]
+
+    def __post_init__(self) -> None:
+        self.slots = threading.Semaphore(settings.WORKER_SLOTS[self.rows.model.__name__])
+
+    def drain(self, queue: str) -> None:
+        if not self.slots.acquire(blocking=False):
+            return  # the busy threads look again as they finish
+        try:
+            while not leases.stopping.is_set() and (lease := Lease.claim(self.rows, queue)):
+                with working_on(lease.row), lease.kept_alive():
+                    self._attend(lease)
+        finally:
+            self.slots.release()
+
+    def prompt_if_due(self) -> None:
+        waiting = leases.due(self.rows.model).order_by().values_list("queue").annotate(Count("pk"))
+        for queue, count in waiting:
+            for _ in range(min(count, PROMPTS_PER_TICK)):
+                prompt(self.rows.model, queue)
+
+    def _attend(self, lease: Lease[W]) -> None:
+        try:
+            self._perform(lease)
+        except Abandoned:
+            logger.info("Leaving the rest to another worker")
+            with suppress(Abandoned):
+                lease.release(seconds=0)
+
+    def _perform(self, lease: Lease[W]) -> None:
+        try:
+            self.perform(lease)
+        except TryLater as delay:
+            self.postpone(lease, delay)
+        except Failure as failure:
+            self.fail(lease, str(failure))
+        except (Abandoned, OperationalError, InterfaceError):
+            raise  # not the work's fault: whoever claims it next carries on
+        except Exception as error:
+            logger.exception("Unexpected error")
+            self.fail(lease, f"Formbeat hit an unexpected {type(error).__name__}. The server's log has more.")
+
+
+LANES: dict[str, Lane[Any]] = {
+    "CompilationResult": Lane(
+        CompilationResult.objects.select_related("repository", "workspace"),
+        compiling.perform,
+        compiling.postpone,
+        compiling.fail,
+    ),
+    "Run": Lane(
+        Run.objects.select_related("repository", "result", "service_account"),
+        running.perform,
+        running.postpone,
+        running.fail,
+    ),
+    "Errand": Lane(Errand.objects.all(), errands.perform, errands.postpone, errands.fail),
+}
+
+
+def wait_until_idle(*, seconds: float) -> None:
+    """Take every slot as its thread gives it up."""
+    deadline = time.monotonic() + seconds
+    for name, lane in LANES.items():
+        for _ in range(settings.WORKER_SLOTS[name]):
+            lane.slots.acquire(timeout=max(0, deadline - time.monotonic()))

@@ -1,0 +1,42 @@
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from scheduling.actors import Actor
+from scheduling.models import Role, WorkflowConfig
+from scheduling.selectors.access import require
+from scheduling.services.configurations import begin_edit, finish_edit
+from scheduling.services.editing import lock_repository, remove
+from scheduling.services.identities import check_account_limit, check_identity
+from scheduling.services.plans import select_actions
+
+
+@transaction.atomic
+def workflow_save(*, actor: Actor, workflow: WorkflowConfig) -> WorkflowConfig:
+    stored = begin_edit(actor, workflow)
+    check_identity(actor, workflow)
+    check_account_limit(workflow)
+    _refuse_cycle(workflow)
+    if workflow.live_result:
+        select_actions(workflow.live_result, workflow.selection)
+    finish_edit(actor, workflow, stored)
+    return workflow
+
+
+def _refuse_cycle(workflow: WorkflowConfig) -> None:
+    chain, link = [workflow.name], workflow.after
+    while link:
+        chain.append(link.name)
+        if link.pk == workflow.pk:
+            raise ValidationError({"after": f"That makes a cycle: {' starts after '.join(chain)}."})
+        link = link.after
+
+
+@transaction.atomic
+def workflow_delete(*, actor: Actor, workflow: WorkflowConfig) -> None:
+    require(actor, Role.ADMIN, workflow.repository)
+    lock_repository(workflow.repository)
+    if names := list(workflow.followers.values_list("name", flat=True)):
+        raise ValidationError(
+            f"These workflows start after “{workflow}”: {', '.join(names)}. Edit them first."
+        )
+    remove(actor, workflow)

@@ -1,0 +1,29 @@
+from celery import shared_task
+from django.utils import timezone
+
+from scheduling.services import sweeps, ticks, workers
+
+
+@shared_task
+def tick() -> None:
+    ticks.tick(timezone.now())
+
+
+@shared_task
+def work(kind: str, queue: str) -> None:
+    workers.LANES[kind].drain(queue)
+
+
+@shared_task
+def sweep() -> None:
+    sweeps.sweep(timezone.now())
+
+
+@shared_task
+def tidy_disk() -> None:
+    sweeps.tidy_disk()
+
+
+@shared_task
+def sync_google() -> None:
+    pass
