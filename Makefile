@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test test-postgres lint lock
+
+setup: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("Formbeat needs Python 3.11 or newer." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+demo: setup
+	exec $(BIN)/formbeat serve --demo $(ARGS)
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The tests that use Django's database, again, on a PostgreSQL server that they start.
+test-postgres: setup
+	TEST_ON_POSTGRES=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: export FORMBEAT_HOME := $(CURDIR)/.venv/lint-home
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/formbeat makemigrations --check --dry-run
+
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+		--quiet --output-file requirements.lock

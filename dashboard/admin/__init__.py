@@ -1,0 +1,1 @@
+"""The admin pages, for platform owners. Every write goes through a service."""

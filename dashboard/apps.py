@@ -1,0 +1,17 @@
+from django.apps import AppConfig
+from django.contrib.admin import apps as admin_apps
+
+
+class DashboardConfig(AppConfig):
+    name = "dashboard"
+    default = True
+
+    def ready(self) -> None:
+        from dashboard.celery import app
+
+        app.set_default()  # the services send their prompts through the default app, from any thread
+
+
+class OwnersAdminConfig(admin_apps.AdminConfig):
+    default = False
+    default_site = "dashboard.admin_site.OwnersSite"

@@ -1,0 +1,57 @@
+"""The Celery app. Beat holds no user schedules: it fires a fixed tick, and the rows say what is due."""
+
+from datetime import datetime, timedelta
+
+from celery import Celery
+from celery.schedules import schedstate, schedule
+from celery.signals import task_prerun
+from django.conf import settings
+from django.db import close_old_connections
+
+from scheduling.models import Queue
+
+HOUSEKEEPING_THREADS = 8  # for ticks and sweeps, beside the slots that work can fill
+
+
+class OnTheSecond(schedule):
+    """Due as each second begins, so that a due time is seen at once and not up to a second late."""
+
+    def is_due(self, last_run_at: datetime) -> schedstate:
+        now = self.now()
+        return schedstate(int(now.timestamp()) != int(last_run_at.timestamp()), 1 - now.microsecond / 1e6)
+
+
+app = Celery("formbeat", include=["scheduling.tasks"], fixups=[])
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://localhost/",
+    broker_transport_options=(
+        {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+        if settings.REDIS_URL
+        else {"polling_interval": 0.02}
+    ),
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_default_queue=Queue.DEFAULT.value,
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_pool="threads",
+    worker_concurrency=sum(settings.WORKER_SLOTS.values()) + HOUSEKEEPING_THREADS,
+    worker_prefetch_multiplier=0,  # a prompt is over at once if there is no slot, so none ever queues up
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    beat_schedule={
+        name: {"task": f"scheduling.tasks.{name}", "schedule": every, "options": {"expires": 10}}
+        for name, every in {
+            "tick": OnTheSecond(timedelta(seconds=1)),
+            "sync_google": timedelta(minutes=1),
+            "sweep": timedelta(minutes=1),
+            "tidy_disk": timedelta(hours=1),
+        }.items()
+    },
+)
+
+
+@task_prerun.connect
+def drop_stale_connections(**kwargs: object) -> None:
+    """As Django does between requests. Celery's own fix-up would reconnect for every tick."""
+    close_old_connections()

@@ -1,0 +1,82 @@
+import uuid
+from typing import Any
+
+from crispy_forms.layout import Div
+from django import forms
+
+from dashboard.forms.base import Disclosure, Fragment
+from dashboard.forms.selections import SelectionForm
+from dashboard.forms.widgets import VariablesField
+from scheduling.models import CompilationResult, Run, User, WorkflowConfig
+from scheduling.selectors.forecasts import Forecast
+from scheduling.selectors.overwrites import first_write_clashes
+from scheduling.services.runs import new_run
+
+FORECAST = Fragment("forecast", "change from:.selection")
+
+
+def new_request_key() -> str:
+    return uuid.uuid4().hex
+
+
+class RunForm(SelectionForm, forms.ModelForm):
+    """Chooses the options of one run, on a Run that is never saved."""
+
+    fragments = [FORECAST]
+
+    # The same for both halves of a double click, which therefore starts one run.
+    request_key = forms.CharField(widget=forms.HiddenInput, initial=new_request_key, required=False)
+
+    class Meta:
+        model = Run
+        fields = [*SelectionForm.FIELDS, *SelectionForm.BIGQUERY_FIELDS]
+
+    def __init__(self, data: Any, *, run: Run, user: User) -> None:
+        super().__init__(data, instance=run)
+        self.offer(run.result, run.repository, user)
+
+    @classmethod
+    def for_result(cls, data: Any, result: CompilationResult, user: User) -> "RunForm":
+        return cls(
+            data, run=Run(repository=result.repository, release=result.release, result=result), user=user
+        )
+
+    def layout(self) -> list[Any]:
+        return [
+            Div(*self.selection_layout(), *self.present(*self.BIGQUERY_FIELDS), css_class="selection"),
+            FORECAST,
+        ]
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        source = self.instance.release or (self.result and self.result.workspace)
+        if source and not self.errors:
+            self.ask_about(first_write_clashes(source, self.selected))
+        return data
+
+    def forecast(self) -> Forecast:
+        return Forecast(self.instance, self.selected)
+
+
+class RunNowForm(RunForm):
+    compile_afresh = forms.BooleanField(
+        required=False, help_text="Use the branch as it is now. The release's live result stays as it is."
+    )
+    variables = VariablesField(
+        required=False, help_text="For a backfill: these replace the release's values."
+    )
+
+    def __init__(self, data: Any, *, workflow: WorkflowConfig, user: User) -> None:
+        run = new_run(workflow)
+        run.result = workflow.live_result
+        super().__init__(data, run=run, user=user)
+        if workflow.preparation_id:
+            self.drop("compile_afresh", "variables")
+
+    def layout(self) -> list[Any]:
+        changes = Div(
+            *self.selection_layout(),
+            *self.present("compile_afresh", "variables", *self.BIGQUERY_FIELDS),
+            css_class="selection",
+        )
+        return [FORECAST, Disclosure(self, "Change for this run only", changes, in_use=self.is_bound)]

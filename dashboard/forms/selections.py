@@ -1,0 +1,117 @@
+"""The section that picks which actions to run, for workflows and for single runs."""
+
+from functools import cached_property
+from typing import Any
+
+from crispy_forms.layout import Div
+from django import forms
+from django.core.exceptions import ValidationError
+
+from dashboard.forms.base import Fragment, OverwriteForm
+from dashboard.forms.widgets import Picker
+from scheduling.graph import Action, Graph, Selection
+from scheduling.models import CompilationResult, Repository, ServiceAccount, User
+from scheduling.selectors.access import service_accounts_for
+from scheduling.services.plans import select_actions
+
+PICKER_LISTS = Fragment("pickers", "change from:#id_release")
+SCOPES = {"all": "All actions", "actions": "Selected actions", "tags": "Selected tags"}
+PICKERS = {"included_actions": ("actions", "both"), "included_tags": ("tags", "both")}
+
+
+class SelectionForm(OverwriteForm):
+    """For a ModelForm of a model with RunOptions. Subclasses call `offer` with the result to pick from."""
+
+    FIELDS = [
+        "included_actions",
+        "included_tags",
+        "include_dependencies",
+        "include_dependents",
+        "full_refresh",
+    ]
+    BIGQUERY_FIELDS = ["service_account", "batch_priority"]
+    instance: Any
+
+    scope = forms.ChoiceField(label="Run", choices=SCOPES, widget=forms.RadioSelect)
+    included_actions = forms.MultipleChoiceField(label="Actions", widget=Picker, required=False)
+    included_tags = forms.MultipleChoiceField(label="Tags", widget=Picker, required=False)
+    batch_priority = forms.TypedChoiceField(
+        label="Priority",
+        choices=[(False, "Interactive"), (True, "Batch")],
+        coerce=lambda text: text == "True",
+        help_text="Batch queries wait for idle capacity.",
+    )
+
+    def offer(self, result: CompilationResult | None, repository: Repository, user: User) -> None:
+        self.result = result
+        graph = result.graph if result else Graph({})
+        saved = self.instance.selection
+        # By canonical name, so that a selection survives a change of overrides.
+        names = {str(each.canonical_target): _label(each) for each in graph.runnable}
+        fields: Any = self.fields
+        fields["included_actions"].choices = _with_saved(names, saved.actions)
+        fields["included_tags"].choices = _with_saved({tag: tag for tag in graph.tags}, saved.tags)
+        self.initial["scope"] = "actions" if saved.actions else "tags" if saved.tags else "all"
+        if saved.actions and saved.tags:  # only the API can save such a mix
+            fields["scope"].choices = SCOPES | {"both": "Actions and tags"}
+            self.initial["scope"] = "both"
+        if repository.on_bigquery:
+            default = repository.service_account
+            # The current account stays on offer, so that it is refused openly and never swapped silently.
+            current = ServiceAccount.objects.filter(pk=self.instance.service_account_id)
+            fields["service_account"].queryset = service_accounts_for(user) | current
+            fields["service_account"].empty_label = (
+                f"Repository default: {default}" if default else "Choose one"
+            )
+        else:
+            self.drop(*self.BIGQUERY_FIELDS)
+
+    def selection_layout(self) -> list[Any]:
+        return [
+            "scope",
+            PICKER_LISTS,
+            Div("include_dependencies", "include_dependents", css_class="when-selecting"),
+            "full_refresh",
+        ]
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        data = self.cleaned_data
+        scope = data.get("scope", "all")
+        for name, scopes in PICKERS.items():
+            if scope not in scopes:
+                self.errors.pop(name, None)
+                data[name] = []
+            setattr(self.instance, name, data.get(name, []))  # a ModelForm skips an empty list of checkboxes
+        if scope != "all" and not any(data.get(name) or name in self.errors for name in PICKERS):
+            self.add_error("scope", "The selection matches nothing. Tick at least one, or run all actions.")
+        return data
+
+    @cached_property
+    def selected(self) -> list[Action]:
+        """What the selection comes to, as the form stands."""
+        if self.result is None or self.errors.keys() & {"scope", *PICKERS}:
+            return []
+        data = self.cleaned_data if self.is_bound else self.instance.options
+        selection = Selection(
+            tuple(data["included_actions"]),
+            tuple(data["included_tags"]),
+            data["include_dependencies"],
+            data["include_dependents"],
+        )
+        try:
+            return select_actions(self.result, selection)
+        except ValidationError:
+            return []
+
+
+def _label(action: Action) -> str:
+    return f"{action.target.schema}.{action.target.name} · {action.kind}"
+
+
+def _with_saved(choices: dict[str, str], saved: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Saved names stay on offer, even if the code no longer has them, so that saving drops nothing."""
+    return [
+        *((name, name) for name in saved if name not in choices),
+        *sorted(choices.items(), key=lambda pair: pair[1]),
+    ]

@@ -1,0 +1,78 @@
+"""Inputs that Django does not have."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from itertools import zip_longest
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.core.validators import ProhibitNullCharactersValidator
+from django.template.loader import render_to_string
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from scheduling.zones import zone_names
+
+BLANK_ROWS = 2  # so that variables can be added without JavaScript
+
+
+class ZoneInput(forms.TextInput):
+    """A text box that suggests time zones as one types."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        box = super().render(name, value, {**(attrs or {}), "list": "zones", "autocomplete": "off"}, renderer)
+        return format_html('{}<datalist id="zones">{}</datalist>', box, _zone_options())
+
+
+@cache
+def _zone_options() -> SafeString:
+    return format_html_join("", '<option value="{}">', ([name] for name in zone_names().values()))
+
+
+class Picker(forms.SelectMultiple):
+    """Checkboxes with a filter. Written without a template per box, since there can be thousands."""
+
+    use_fieldset = True
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        chosen = set(value or ())
+        boxes = format_html_join(
+            "",
+            '<label><input type="checkbox" name="{}" value="{}" {}> {}</label>',
+            ((name, key, "checked" if key in chosen else "", label) for key, label in self.choices),
+        )
+        return format_html(
+            '<div class="picker"><input type="search" data-filter placeholder="Filter" aria-label="Filter">'
+            "<div>{}</div></div>",
+            boxes or "There are none to choose from yet.",
+        )
+
+
+class VariableRows(forms.Widget):
+    use_fieldset = True
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[tuple[str, str]]:
+        rows = zip_longest(data.getlist(f"{name}_name"), data.getlist(f"{name}_value"), fillvalue="")
+        return [(key.strip(), value) for key, value in rows if key.strip() or value.strip()]
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        rows: Iterable[tuple[str, str]] = value.items() if isinstance(value, Mapping) else value or ()
+        return render_to_string(
+            "forms/variables.html", {"name": name, "rows": [*rows, *[("", "")] * BLANK_ROWS]}
+        )
+
+
+class VariablesField(forms.Field):
+    widget = VariableRows
+
+    def to_python(self, value: Any) -> dict[str, str]:
+        variables: dict[str, str] = {}
+        for key, text in value or ():
+            ProhibitNullCharactersValidator()(key + text)
+            if not key:
+                raise ValidationError(f"The value “{text}” needs a name.")
+            if key in variables:
+                raise ValidationError(f"The variable “{key}” is set twice.")
+            variables[key] = text
+        return variables

@@ -1,0 +1,69 @@
+from typing import Any
+
+from crispy_forms.layout import Div, Fieldset
+
+from dashboard.forms.base import Disclosure, Fragment
+from dashboard.forms.schedules import ScheduleForm
+from dashboard.forms.selections import PICKER_LISTS, SelectionForm
+from scheduling.models import ReleaseConfig, User, WorkflowConfig
+from scheduling.selectors.overwrites import first_write_clashes
+
+COUNT = Fragment("selection_preview", "change from:.selection, htmx:afterSwap from:#pickers")
+ADVANCED = ["after", "retries", "time_limit", "max_parallel"]
+
+
+class WorkflowForm(ScheduleForm, SelectionForm):
+    fragments = [*ScheduleForm.fragments, PICKER_LISTS, COUNT]
+
+    class Meta:
+        model = WorkflowConfig
+        fields = [
+            "name",
+            "release",
+            "compile_first",
+            *ScheduleForm.FIELDS,
+            *SelectionForm.FIELDS,
+            *SelectionForm.BIGQUERY_FIELDS,
+            *ADVANCED,
+        ]
+
+    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        repository = self.instance.repository
+        releases = (
+            ReleaseConfig.objects.filter(repository=repository).select_related("live_result").order_by("pk")
+        )
+        fields: Any = self.fields
+        fields["release"].queryset, fields["release"].required, fields["release"].empty_label = (
+            releases,
+            True,
+            None,
+        )
+        fields["after"].queryset = WorkflowConfig.objects.filter(repository=repository).exclude(
+            pk=self.instance.pk
+        )
+        fields["after"].empty_label = "Nothing"
+        self.release = next((each for each in releases if str(each.pk) == str(self["release"].value())), None)
+        self.release = self.release or next(iter(releases), None)
+        self.offer(self.release.live_result if self.release else None, repository, user)
+
+    def layout(self) -> list[Any]:
+        return [
+            Div("name", "release", css_class="row"),
+            "compile_first",
+            Div(*self.present(*self.BIGQUERY_FIELDS), css_class="row"),
+            self.schedule_layout(),
+            Fieldset("Actions", *self.selection_layout(), COUNT, css_class="selection"),
+            Disclosure(
+                self,
+                "Advanced",
+                Div(*ADVANCED, css_class="row pairs"),
+                in_use=bool(self.instance.after_id or self.instance.retries),
+            ),
+        ]
+
+    def clean(self) -> dict[str, Any]:
+        data = super().clean()
+        if not self.errors and (self.is_new or "release" in self.changed_data):
+            self.ask_about(first_write_clashes(data["release"], self.selected))
+        return data

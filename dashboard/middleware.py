@@ -1,0 +1,32 @@
+from collections.abc import Callable
+
+from django.http import HttpResponseRedirect
+from django.http.response import HttpResponseBase
+from django.utils import timezone
+from django.utils.cache import patch_vary_headers
+from django_htmx.http import HttpResponseClientRedirect
+
+from dashboard.views.base import Request
+
+Handler = Callable[[Request], HttpResponseBase]
+
+
+def htmx_redirects(get_response: Handler) -> Handler:
+    """Have the browser follow a redirect, where htmx would put the next page inside this one."""
+
+    def middleware(request: Request) -> HttpResponseBase:
+        response = get_response(request)
+        if request.htmx and isinstance(response, HttpResponseRedirect):
+            response = HttpResponseClientRedirect(response.url)
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    return middleware
+
+
+def display_time_zone(get_response: Handler) -> Handler:
+    def middleware(request: Request) -> HttpResponseBase:
+        with timezone.override(getattr(request.user, "time_zone", "UTC")):
+            return get_response(request)
+
+    return middleware

@@ -1,0 +1,105 @@
+"""The three long-running parts: web, worker and beat. `serve` runs them all in one process."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from argparse import ArgumentParser
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from celery.beat import Scheduler, Service
+from django.conf import settings
+from django.core.management import CommandError
+from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
+
+from dashboard.celery import app
+from scheduling.services import backends, leases, workers
+
+WEB_THREADS = 16
+STOP_WITHIN = 5  # seconds
+MAX_REQUEST_BYTES = 256 * 2**20
+
+
+def add_address_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the interface to listen on")
+    parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
+
+
+def open_web(host: str, port: int) -> tuple[Callable[[], None], str]:
+    """Bind the port. Returns the function that serves on it, and the address to give people."""
+    proxy: dict[str, Any] = {
+        "trusted_proxy": "*",
+        "trusted_proxy_count": settings.PROXY_COUNT,
+        "trusted_proxy_headers": "x-forwarded-for",
+    }
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Can't listen on {host}:{port}: {error}. Choose another with --port.") from error
+    server = create_server(
+        get_wsgi_application(),
+        sockets=[listener],
+        threads=WEB_THREADS,
+        connection_limit=1000,
+        asyncore_use_poll=True,
+        max_request_body_size=MAX_REQUEST_BYTES,
+        url_scheme="https" if settings.HTTPS else "http",
+        **(proxy if settings.PROXY_COUNT else {}),
+    )
+    name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    settings.ALLOWED_HOSTS.append(name)
+    settings.PUBLIC_URL = settings.PUBLIC_URL or f"http://{name}:{listener.getsockname()[1]}"
+    return server.run, settings.PUBLIC_URL
+
+
+def require_redis() -> None:
+    if not settings.REDIS_URL:
+        raise CommandError(
+            "Separate processes need FORMBEAT_REDIS_URL. On one machine, use `formbeat serve`."
+        )
+
+
+def worker(queues: Sequence[str]) -> Callable[[], None]:
+    controller = app.WorkController(
+        queues=list(queues),
+        hostname="formbeat",
+        without_heartbeat=True,
+        without_mingle=True,
+        without_gossip=True,
+    )
+    return controller.start
+
+
+def beat() -> Callable[[], None]:
+    return Service(app, max_interval=1, scheduler_cls=Scheduler).start
+
+
+def run_until_stopped(*parts: Callable[[], None]) -> None:
+    """Run each part in a thread until Ctrl-C, SIGTERM, or the end of any one of them."""
+    failed = threading.Event()
+
+    def run(part: Callable[[], None]) -> None:
+        try:
+            part()
+        finally:
+            failed.set()
+            leases.stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: leases.stopping.set())
+    for part in parts:
+        threading.Thread(target=run, args=[part], daemon=True).start()
+    leases.stopping.wait()
+    exit_code = int(failed.is_set())
+    # Workers now let go of their runs, which the next start or another worker takes up at once.
+    backends.close_warehouses()
+    workers.wait_until_idle(seconds=STOP_WITHIN)
+    logging.shutdown()
+    sys.stdout.flush()
+    # Celery's pool threads would be joined on a normal exit, however long a git fetch still takes.
+    os._exit(exit_code)

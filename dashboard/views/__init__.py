@@ -1,0 +1,1 @@
+"""Pages, a module per screen. Each parses its input, calls one service, and reports."""

@@ -1,0 +1,62 @@
+"""What the pages of releases and workflows have in common."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_POST
+
+from dashboard.forms.base import PaneForm
+from dashboard.views.base import Request, act, actor_of, form_pane, in_repository, paginate, posted
+from scheduling.models import AuditEntry, Configuration, Repository, Role
+from scheduling.selectors.expiry import Expiry
+from scheduling.services.configurations import configuration_pause
+
+ROUTINE = ("started", "compiled")  # these have lists of their own on the page
+
+
+def records(request: Request, configuration: Configuration, expiry: Expiry) -> dict[str, Any]:
+    """The due times and the audit entries that a configuration's page lists."""
+    due_times = configuration.due_times.filter(last_due_at__gt=expiry.now - expiry.periods.run_life)
+    entries = AuditEntry.objects.about(configuration).exclude(verb__in=ROUTINE)
+    return {
+        "configuration": configuration,
+        "due_times": paginate(request, due_times.select_related("result"), size=10, parameter="due"),
+        "audit_entries": paginate(request, entries, size=10, parameter="changes"),
+    }
+
+
+@require_POST
+@in_repository(Role.ADMIN)
+def pause(
+    request: Request,
+    repository: Repository,
+    name: str,
+    model: type[Configuration],
+    paused: bool,
+) -> HttpResponse:
+    configuration = get_object_or_404(model, repository=repository, name=name)
+    return act(
+        request,
+        lambda: configuration_pause(actor=actor_of(request), configuration=configuration, paused=paused),
+        done=f"{'Paused' if paused else 'Resumed'} {name}.",
+        back=configuration,
+    )
+
+
+def confirm_delete(request: Request, name: str, delete: Callable[[], None]) -> HttpResponse:
+    def save() -> Repository:
+        delete()
+        return request.repository
+
+    intro = "Its schedule stops. Its runs stay in the execution history, and its tables stay as they are."
+    return form_pane(
+        request,
+        PaneForm(posted(request)),
+        save,
+        title=f"Delete {name}?",
+        intro=intro,
+        submit="Delete",
+        danger=True,
+    )

@@ -1,0 +1,48 @@
+"""Execution history: of one repository, or of all that the user may see."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.utils import timezone
+
+from dashboard.forms.history import RunFilter
+from dashboard.views.base import Request, in_repository, page
+from scheduling.models import Repository, Role, Run
+from scheduling.selectors.access import visible_to
+from scheduling.selectors.expiry import Expiry
+
+PAGE_SIZE = 50
+
+
+def run_rows(runs: QuerySet[Run], expiry: Expiry, *, limit: int) -> list[tuple[Run, datetime | None]]:
+    """The newest runs with their expiry, ready for runs/table.html."""
+    # IDs first: joining before the limit would tempt the database to sort every run.
+    ids = list(runs.values_list("pk", flat=True)[:limit])
+    shown = Run.objects.filter(pk__in=ids).select_related("repository", "result", "started_by")
+    unused = ("included_actions", "engine_notes", "result__commits", "result__errors", "result__overrides")
+    return [(run, expiry.of_run(run)) for run in shown.defer(*unused)]
+
+
+def everywhere(request: Request) -> HttpResponse:
+    return _history(request, None)
+
+
+@in_repository(Role.VIEWER)
+def of_repository(request: Request, repository: Repository) -> HttpResponse:
+    return _history(request, repository)
+
+
+def _history(request: Request, repository: Repository | None) -> HttpResponse:
+    expiry = Expiry(timezone.now())
+    runs = (
+        expiry.runs().filter(repository=repository) if repository else visible_to(request.user, expiry.runs())
+    )
+    filters = RunFilter(request.GET, runs, repository=repository)
+    rows = run_rows(filters.qs, expiry, limit=PAGE_SIZE + 1)
+    context = {
+        "filters": filters.form,
+        "run_rows": rows[:PAGE_SIZE],
+        "older": rows[PAGE_SIZE - 1][0].pk if len(rows) > PAGE_SIZE else None,
+    }
+    return page(request, "runs/history.html", context)

@@ -1,0 +1,104 @@
+from django.http import HttpResponse
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from dashboard.forms.base import PaneForm
+from dashboard.forms.repositories import RepositoryForm
+from dashboard.views.base import (
+    Request,
+    act,
+    actor_of,
+    form_pane,
+    in_repository,
+    page,
+    paginate,
+    posted,
+    search_text,
+)
+from scheduling.models import ReleaseConfig, Repository, Role, WorkflowConfig
+from scheduling.selectors.access import repositories_for, require
+from scheduling.selectors.expiry import Expiry
+from scheduling.selectors.outcomes import last_compiles, last_runs
+from scheduling.services.repositories import repository_delete, repository_save, repository_try
+
+
+def index(request: Request) -> HttpResponse:
+    repositories = repositories_for(request.user).filter(name__icontains=search_text(request))
+    return page(request, "repositories/index.html", {"repositories": paginate(request, repositories)})
+
+
+def create(request: Request) -> HttpResponse:
+    require(actor_of(request), Role.OWNER)
+    return _form(request, Repository(), title="Add repository", submit="Add", back=reverse("repositories"))
+
+
+@in_repository(Role.OWNER)
+def edit(request: Request, repository: Repository) -> HttpResponse:
+    draft = Repository.objects.get(pk=repository.pk)  # the frame must not show unsaved values
+    return _form(request, draft, title=f"Edit {repository}", submit="Save")
+
+
+def _form(request: Request, repository: Repository, **context: str) -> HttpResponse:
+    return form_pane(
+        request,
+        RepositoryForm(posted(request), instance=repository),
+        lambda: repository_save(actor=actor_of(request), repository=repository),
+        intro="A repository is a Dataform project, kept in git.",
+        **context,
+    )
+
+
+@in_repository(Role.OWNER)
+def delete(request: Request, repository: Repository) -> HttpResponse:
+    def save() -> str:
+        repository_delete(actor=actor_of(request), repository=repository)
+        return reverse("repositories")
+
+    tables = "Its BigQuery tables stay." if repository.on_bigquery else "So do all of its DuckDB tables."
+    return form_pane(
+        request,
+        PaneForm(posted(request)),
+        save,
+        title=f"Delete {repository}?",
+        intro=f"Its releases, workflows and history go for good. {tables} The git repository is not touched.",
+        submit="Delete repository",
+        danger=True,
+    )
+
+
+@require_POST
+@in_repository(Role.EDITOR)
+def retry(request: Request, repository: Repository) -> HttpResponse:
+    return act(
+        request,
+        lambda: repository_try(actor=actor_of(request), repository=repository),
+        done="Trying the repository again.",
+        back=repository,
+    )
+
+
+@in_repository(Role.VIEWER)
+def scheduling(request: Request, repository: Repository) -> HttpResponse:
+    """Releases & Scheduling."""
+    expiry = Expiry(timezone.now())
+    wanted = {"repository": repository, "name__icontains": search_text(request)}
+    releases = paginate(
+        request,
+        ReleaseConfig.objects.filter(**wanted).select_related("live_result"),
+        size=25,
+        parameter="releases",
+    )
+    workflows = paginate(
+        request,
+        WorkflowConfig.objects.filter(**wanted).select_related("release", "preparation", "after"),
+        size=25,
+    )
+    compiles, runs = last_compiles(releases, expiry), last_runs(workflows, expiry)
+    context = {
+        "releases": releases,
+        "workflows": workflows,
+        "release_rows": [(release, compiles.get(release.pk)) for release in releases],
+        "workflow_rows": [(workflow, runs.get(workflow.pk)) for workflow in workflows],
+    }
+    return page(request, "repositories/scheduling.html", context)

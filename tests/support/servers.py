@@ -1,0 +1,120 @@
+"""Real servers on loopback, each started and stopped by the test that needs it."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.support.git import shared_cache
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(check, *, seconds=90):
+    """Wait until `check` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s: {check.__code__}"
+        time.sleep(0.1)
+    return found
+
+
+def program(name):
+    debian_postgres = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    path = shutil.which(name, path=os.pathsep.join([*debian_postgres, os.environ["PATH"]]))
+    return path or pytest.skip(f"{name} is not installed")
+
+
+def postgres_url(port):
+    return f"postgresql://formbeat@127.0.0.1:{port}/postgres"
+
+
+@contextmanager
+def postgres(port=None):
+    """Yields the URL of a new, empty cluster."""
+    port = port or free_port()
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    with tempfile.TemporaryDirectory(prefix="formbeat-postgres-") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(name, *arguments):
+            command = [program(name), "--pgdata", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, capture_output=True)
+
+        run("initdb", "--username=formbeat", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -c max_connections=300"
+        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "--options", options)
+        try:
+            yield postgres_url(port)
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+class Formbeat:
+    """The `formbeat` command, on a data folder of its own."""
+
+    def __init__(self, home, **variables):
+        self.home = Path(home)
+        self.home.mkdir(parents=True, exist_ok=True)
+        (self.home / "cache").symlink_to(shared_cache())
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("FORMBEAT_")}
+        self.environment = inherited | {"FORMBEAT_HOME": str(home), **variables}
+        self.command = [str(Path(sys.executable).with_name("formbeat"))]
+        self.log_path = self.home / "log"
+        self.process = None
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def run(self, *arguments):
+        done = subprocess.run(
+            [*self.command, *arguments], env=self.environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def shell(self, code):
+        """Run Python with the models imported, beside the running server."""
+        return self.run("shell", "--verbosity=0", "--command", code)
+
+    def spawn(self, *arguments):
+        with self.log_path.open("a") as log:
+            return subprocess.Popen(
+                [*self.command, *arguments], env=self.environment, stdout=log, stderr=log, cwd=self.home
+            )
+
+    def serve(self, *arguments):
+        self.process = self.spawn("serve", "--port", str(self.port), *arguments)
+        eventually(lambda: self.process.poll() is not None or self.is_healthy())
+        assert self.process.poll() is None, self.log
+        return self
+
+    def is_healthy(self):
+        with suppress(requests.RequestException):
+            return requests.get(f"{self.url}/healthz", timeout=10).ok
+        return False
+
+    def printed(self, pattern):
+        return re.findall(pattern, self.log)[-1]
+
+    def stop(self, how=signal.SIGINT):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(how)
+        return self.process and self.process.wait(timeout=30)
