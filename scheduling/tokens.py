@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from scheduling.errors import Failure
@@ -62,11 +61,14 @@ def cut(tokens: Sequence[Token], *, at: str) -> list[list[Token]]:
 
 def text_of(sql: str, tokens: Sequence[Token]) -> str:
     """These tokens as they were written, with a space in place of any comment between them."""
-    if not tokens:
-        return ""
-    parts = [sql[tokens[0].start : tokens[0].end]]
-    for previous, token in pairwise(tokens):
-        gap = sql[previous.end : token.start]
-        spacing = " " if gap.strip() else gap.replace("\r\n", "\n").replace("\N{NO-BREAK SPACE}", " ")
-        parts += [spacing, sql[max(previous.end, token.start) : token.end]]
+    parts = []
+    position = tokens[0].start if tokens else 0
+    for token in tokens:
+        gap, written = sql[position : token.start], sql[max(position, token.start) : token.end]
+        parts += [" " if gap.strip() else _plain(gap), _plain(written) if token.word else written]
+        position = token.end
     return "".join(parts)
+
+
+def _plain(code: str) -> str:
+    return code.replace("\r\n", "\n").replace("\N{NO-BREAK SPACE}", " ")
