@@ -13,10 +13,8 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
-from scheduling.engines.builtin.programs import finish, missing_programs, started
+from scheduling.engines.builtin.programs import finish, started
 from scheduling.errors import Failure
-
-__all__ = ["MIRRORS", "PACKAGES", "entry_for", "locked", "missing_programs", "prune"]
 
 MIRRORS = "mirrors"
 PACKAGES = "packages"

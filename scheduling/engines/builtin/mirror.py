@@ -3,10 +3,11 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import CompletedProcess
+from typing import Any
 
 from scheduling.engines.base import Commit
 from scheduling.engines.builtin import project
@@ -18,7 +19,7 @@ from scheduling.errors import Failure
 
 GIT_SECONDS = 300
 MAX_MIRROR_MB = 2048
-MAX_READ_MB = project.MAX_SOURCE_MB + 10  # also stops the listing of an endless tree
+MAX_LISTING_MB = 64  # a tiny repository can hold a tree of endless files
 MAX_COMMITS = 50
 MAX_COMMIT_TEXT = 500
 LINK_MODE, SUBMODULE_MODE = "120000", "160000"
@@ -125,7 +126,13 @@ class Mirror:
         return project.assemble(contents, targets, submodules)
 
     def _contents(self, blobs: Mapping[str, str]) -> dict[str, bytes]:
-        batch = self._read("cat-file", "--batch=%(objectsize)", "--buffer", lines=list(blobs.values()))
+        batch = self._read(
+            "cat-file",
+            "--batch=%(objectsize)",
+            "--buffer",
+            lines=blobs.values(),
+            output_mb=project.MAX_SOURCE_MB + 1,
+        )
         contents, position = {}, 0
         for path in blobs:
             start = batch.index(b"\n", position) + 1
@@ -151,15 +158,17 @@ class Mirror:
             raise
         return result
 
-    def _git(self, *arguments: str, lines: list[str] | None = None) -> CompletedProcess[bytes]:
-        stdin = "".join(f"{line}\n" for line in lines or ()).encode()
+    def _git(
+        self, *arguments: str, lines: Iterable[str] = (), output_mb: int = MAX_LISTING_MB
+    ) -> CompletedProcess[bytes]:
+        stdin = "".join(f"{line}\n" for line in lines).encode()
         with started(["git", f"--git-dir={self.folder}", *arguments], env=plain_environment()) as git:
             return finish(
-                git, stdin, seconds=GIT_SECONDS, doing="Reading the repository", output_mb=MAX_READ_MB
+                git, stdin, doing="Reading the repository", seconds=GIT_SECONDS, output_mb=output_mb
             )
 
-    def _read(self, *arguments: str, lines: list[str] | None = None) -> bytes:
-        result = self._git(*arguments, lines=lines)
+    def _read(self, *arguments: str, **options: Any) -> bytes:
+        result = self._git(*arguments, **options)
         if result.returncode:
             raise self._damaged(result.stderr.decode(errors="replace").strip().partition("\n")[0])
         return result.stdout

@@ -4,9 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
-from scheduling.engines.builtin.cache import locked, missing_programs, prune
+from scheduling.engines.builtin.cache import locked, prune
 from scheduling.engines.builtin.git import GitRemote
 from scheduling.engines.builtin.mirror import open_mirror
+from scheduling.engines.builtin.programs import missing_programs
 
 WEEK = timedelta(days=7)
 

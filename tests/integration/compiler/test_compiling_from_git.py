@@ -1,4 +1,5 @@
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -120,11 +121,22 @@ def test_actions_in_a_submodule_are_not_lost_in_silence(repository, compile_remo
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(mirror, "MAX_MIRROR_MB"), (mirror, "MAX_READ_MB"), (project, "MAX_SOURCE_MB"), (project, "MAX_FILES")],
+    [(mirror, "MAX_MIRROR_MB"), (project, "MAX_SOURCE_MB"), (project, "MAX_FILES")],
 )
 def test_an_oversized_repository_is_a_compile_error(repository, compile_remote, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 0)
     assert "limit of 0" in compile_remote(repository.url).errors[0].message
+
+
+def test_a_small_repository_of_endless_files_is_a_compile_error(repository, compile_remote):
+    tree = repository.git("rev-parse", "HEAD^{tree}")
+    for _ in range(9):
+        entries = "".join(f"040000 tree {tree}\t{digit * 200}\n" for digit in "0123456789")
+        tree = subprocess.check_output(
+            ["git", "mktree"], cwd=repository.path, input=entries, text=True
+        ).strip()
+    repository.git("branch", "endless", repository.git("commit-tree", tree, "-m", "Grow"))
+    assert "limit of 64 MB" in compile_remote(repository.url, "endless").errors[0].message
 
 
 @pytest.mark.parametrize("debris", ["refs/heads/main.lock", "HEAD"])

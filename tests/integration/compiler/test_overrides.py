@@ -2,6 +2,7 @@ import pytest
 
 from scheduling.graph import Graph
 from scheduling.targets import Target
+from tests.support.git import SETTINGS
 
 
 def test_every_setting_reaches_the_core(compile_files):
@@ -30,6 +31,15 @@ def test_every_setting_reaches_the_core(compile_files):
             "repositorySnapshotDestination": {"repositorySnapshotUri": "gs://code"},
         },
     }
+
+
+def test_an_extension_gets_its_options(compile_files):
+    extension = "extension: { name: prologue.js, compilationMode: PROLOGUE, options: { table: made } }"
+    code = """exports.extension = () => ({
+        compile: (request, session) => session.operate(request.compileConfig.extension.options.table),
+    });"""
+    compilation = compile_files({"workflow_settings.yaml": SETTINGS + extension, "prologue.js": code})
+    assert [action["target"]["name"] for action in compilation.graph["operations"]] == ["made"]
 
 
 def test_an_empty_setting_overrides_nothing(compile_files):

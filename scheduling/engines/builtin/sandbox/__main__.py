@@ -9,6 +9,7 @@ import re
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 from py_mini_racer import JSEvalException, MiniRacer, init_mini_racer
 
@@ -20,10 +21,10 @@ def main(seconds: int, megabytes: int) -> None:
     init_mini_racer(flags=["--single-threaded", f"--max-old-space-size={2 * megabytes}"])
     v8 = MiniRacer()
     scripts = "\n".join(Path(__file__).with_name(name).read_text("utf-8") for name in SCRIPTS)
-    compile_project = v8.eval(f"(() => {{ {scripts}\nreturn compileProject; }})()")
+    compile_project: Any = v8.eval(f"(() => {{ {scripts}\nreturn compileProject; }})()")
     packages, job = sys.stdin.buffer.readline().decode(), sys.stdin.buffer.readline().decode()
     signal.alarm(seconds + 5)
-    report_json, _, graph = compile_project(packages, job).partition("\n")  # type: ignore[misc,operator,union-attr]
+    report_json, _, graph = compile_project(packages, job).partition("\n")
     report = json.loads(report_json)
     report["syntaxErrors"] = {
         path: syntax_error_line(v8, code) for path, code in report.pop("unparsed").items()

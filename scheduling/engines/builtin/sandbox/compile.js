@@ -67,6 +67,7 @@ function listFiles(job, coreVersion) {
 function imitateNode() {
   globalThis.global = globalThis;
   globalThis.process = { env: {}, argv: [], platform: "linux", version: "", versions: {}, cwd: () => ROOT };
+  globalThis.setTimeout = () => 0; // nothing that is put off can reach the graph
   Error.stackTraceLimit = 30;
 }
 
