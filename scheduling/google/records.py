@@ -89,6 +89,7 @@ class RemoteOptions:
     max_parallel: int | None
     service_account: str
     user_email: str  # of the person whose credentials it uses in place of a service account
+    unit_tests_only: bool  # it builds nothing, so it must not be imported as a workflow that does
 
     @classmethod
     def from_api(cls, config: Json) -> Self:
@@ -105,6 +106,7 @@ class RemoteOptions:
             max_parallel=config.get("concurrentActionsLimit"),
             service_account=config.get("serviceAccount", ""),
             user_email=config.get("endUserAuthConfig", {}).get("userEmail", ""),
+            unit_tests_only=config.get("executionMode") == "UNIT_TESTS_ONLY",
         )
 
 

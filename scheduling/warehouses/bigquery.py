@@ -151,12 +151,13 @@ class BigQueryWarehouse:
         try:
             return self._call(insert)
         except Failure as error:
-            exists = isinstance(error, Refused) and error.status == HTTPStatus.CONFLICT
-            if not (exists or unanswered):
-                raise
-            # "Already Exists: Job project:EU.id" is the only word of where BigQuery chose to run it.
-            named = re.search(rf":([\w-]+)\.{re.escape(job_id)}", str(error))
-            return self._attach(job_id, named[1] if named else location)
+            if unanswered or (isinstance(error, Refused) and error.status == HTTPStatus.CONFLICT):
+                # "Already Exists: Job project:EU.id" is the only word of where BigQuery chose to run it.
+                named = re.search(rf":([\w-]+)\.{re.escape(job_id)}", str(error))
+                return self._attach(job_id, named[1] if named else location)
+            with suppress(Failure, TryLater):  # an earlier worker may have got the job in
+                return self._attach(job_id, location)
+            raise
 
     def _attach(self, job_id: str, location: str) -> bigquery.QueryJob:
         try:

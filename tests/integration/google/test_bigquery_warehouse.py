@@ -65,6 +65,12 @@ def test_a_refusal_after_a_lost_reply_does_not_hide_the_job(google, warehouse):
     assert warehouse.run(INSERT).bytes_billed == BYTES_BILLED
 
 
+def test_a_refusal_does_not_hide_an_earlier_workers_job(google, warehouse):
+    first = warehouse.run(INSERT)
+    google.deny("bigquery.jobs.create")
+    assert warehouse.run(INSERT) == first
+
+
 def test_a_job_that_failed_inside_bigquery_is_not_resubmitted(google, warehouse):
     job = google.bigquery.add_job("shop", "US", INSERT.id, {"query": {}}, "DONE")
     job["status"]["errorResult"] = {"reason": "jobBackendError", "message": "Something broke."}

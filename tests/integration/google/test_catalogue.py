@@ -87,10 +87,15 @@ def test_configurations_are_read_for_import(catalogue, live_result):
         RemoteRelease("prod", "main", settings, RemoteSchedule("0 * * * *", "UTC", False), id_of(live_result))
     ]
     selection = Selection(("shop.analytics_prod.log",), ("daily",), include_dependencies=True)
-    options = RemoteOptions(selection, False, True, None, "etl@shop.iam.gserviceaccount.com", "")
+    options = RemoteOptions(selection, False, True, None, "etl@shop.iam.gserviceaccount.com", "", False)
     assert catalogue.workflows("sales") == [
         RemoteWorkflow("nightly", "prod", options, RemoteSchedule("0 2 * * *", "Europe/Berlin", False))
     ]
+
+
+def test_a_workflow_that_only_runs_unit_tests_says_so(catalogue, repository):
+    repository.add_workflow("tests", "prod", invocationConfig={"executionMode": "UNIT_TESTS_ONLY"})
+    assert catalogue.workflows("sales")[0].options.unit_tests_only
 
 
 @pytest.mark.usefixtures("live_result")
