@@ -1,0 +1,85 @@
+"""Functions of arrays."""
+
+import decimal
+import math
+from typing import Any, AnyStr
+
+from ..decimals import EXACT
+from ..signatures import define, in_python
+from .strings import concatenation
+
+MAX_GENERATED = 1_048_575  # elements, as in BigQuery
+
+
+def _element(first: int, otherwise: str) -> str:
+    inside = f"$1 >= {first} AND $1 - {first} < len($0)"
+    return f"CASE WHEN {inside} THEN list_extract($0, $1 + {1 - first}) WHEN NOT ({inside}) AND $0 IS NOT NULL THEN {otherwise} END"
+
+
+def _end(position: int) -> str:
+    return f"CASE WHEN len($0) = 0 THEN error('The array is empty') ELSE list_extract($0, {position}) END"
+
+
+def series(step: str, steps: str, expression: str) -> str:
+    return (
+        f"CASE WHEN {step} = 0 THEN error('Sequence step cannot be 0')"
+        f" WHEN {steps} >= {MAX_GENERATED} THEN error('Cannot generate arrays with more than {MAX_GENERATED} elements')"
+        f" ELSE {expression} END"
+    )
+
+
+OUT_OF_BOUNDS = "error('Array index is out of bounds')"
+
+define(
+    {
+        "OFFSET[](ARRAY<T>, INT64) T": _element(0, OUT_OF_BOUNDS),
+        "ORDINAL[](ARRAY<T>, INT64) T": _element(1, OUT_OF_BOUNDS),
+        "SAFE_OFFSET[](ARRAY<T>, INT64) T": _element(0, "NULL"),
+        "SAFE_ORDINAL[](ARRAY<T>, INT64) T": _element(1, "NULL"),
+        "ARRAY_FIRST(ARRAY<T>) T": _end(1),
+        "ARRAY_LAST(ARRAY<T>) T": _end(-1),
+        "ARRAY_LENGTH(ARRAY<T>) INT64": "len($0)",
+        "ARRAY_REVERSE(ARRAY<T>) ARRAY<T>": "list_slice($0, -1, 1, -1)",
+        "||(ARRAY<T>, ARRAY<T>) ARRAY<T>": concatenation,
+        "ARRAY_CONCAT(ARRAY<T>, ARRAY<T>...) ARRAY<T>": concatenation,
+        "ARRAY_SLICE(ARRAY<T>, INT64, INT64) ARRAY<T>": "list_slice($0,"
+        " CASE WHEN $1 < -len($0) THEN 1 WHEN $1 < 0 THEN $1 ELSE $1 + 1 END,"
+        " CASE WHEN $2 < -len($0) THEN 0 WHEN $2 < 0 THEN $2 ELSE $2 + 1 END)",
+        "GENERATE_ARRAY(INT64, INT64, INT64=1) ARRAY<INT64>": series(
+            "$2", "($1::HUGEINT - $0) // $2", "generate_series($0, $1, $2)"
+        ),
+        "RANGE_BUCKET(T, ARRAY<T>) INT64": "CASE"
+        " WHEN list_count($1) < len($1) THEN error('The boundaries of RANGE_BUCKET must not hold NULL')"
+        " WHEN list_sort($1) != $1 THEN error('The boundaries of RANGE_BUCKET must be in ascending order')"
+        " WHEN $0 IS NOT NULL AND NOT (typeof($0) = 'DOUBLE' AND $0::VARCHAR LIKE '%nan')"
+        " THEN len(list_filter($1, lambda bound: bound <= $0)) END",
+    }
+)
+
+
+@in_python(
+    "GENERATE_ARRAY(NUMERIC, NUMERIC, NUMERIC=1) ARRAY<NUMERIC>",
+    "GENERATE_ARRAY(FLOAT64, FLOAT64, FLOAT64=1) ARRAY<FLOAT64>",
+)
+def _generate(start: Any, end: Any, step: Any) -> list[Any]:
+    if not step or not math.isfinite(step) or math.isnan(start) or math.isnan(end):
+        raise ValueError("Sequence step cannot be 0 or infinite, and no argument can be NaN")
+    items = []
+    with decimal.localcontext(EXACT):
+        while start <= end if step > 0 else start >= end:
+            items.append(start)
+            start += step
+            if len(items) > MAX_GENERATED:
+                raise ValueError(f"Cannot generate arrays with more than {MAX_GENERATED} elements")
+    return items
+
+
+@in_python(
+    "ARRAY_TO_STRING(ARRAY<STRING>, STRING) STRING",
+    "ARRAY_TO_STRING(ARRAY<STRING>, STRING, STRING) STRING",
+    "ARRAY_TO_STRING(ARRAY<BYTES>, BYTES) BYTES",
+    "ARRAY_TO_STRING(ARRAY<BYTES>, BYTES, BYTES) BYTES",
+)
+def _join(items: list[AnyStr | None], delimiter: AnyStr, null_text: AnyStr | None = None) -> AnyStr:
+    texts = (null_text if item is None else item for item in items)
+    return delimiter.join(text for text in texts if text is not None)

@@ -1,0 +1,219 @@
+"""Dates, times and timestamps.
+
+A TIMESTAMP is turned into civil time first. In UTC DuckDB does that; in another zone Python does.
+"""
+
+from calendar import monthrange
+from collections.abc import Collection
+from datetime import date, datetime, time
+from functools import partial
+
+from scheduling.errors import Failure
+
+from .. import moments
+from ..casts import CASTS, UTC_CIVIL
+from ..signatures import define, in_python, python
+from ..types import DATE, DATETIME, TIME, TIMESTAMP, Type
+from ..values import Value
+from .arrays import series
+
+WEEKDAYS = ["SUNDAY", "MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY"]
+WEEK_STARTS = {"WEEK": 0, **{f"WEEK({day})": number for number, day in enumerate(WEEKDAYS)}}
+CLOCK = {"MICROSECOND": 1, "MILLISECOND": 1000, "SECOND": 10**6, "MINUTE": 60 * 10**6, "HOUR": 3600 * 10**6}
+DAY = 24 * CLOCK["HOUR"]
+DAYS = {"DAY": 1, "WEEK": 7}
+MONTHS = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
+CALENDAR = {"DAY", "ISOWEEK", "ISOYEAR", *MONTHS, *WEEK_STARTS}
+FIRST_MICROSECOND, LAST_MICROSECOND = -62_135_596_800_000_000, 253_402_300_799_999_999
+
+python("to_civil(TIMESTAMP, STRING) DATETIME", moments.to_civil)
+python("to_instant(DATETIME, STRING) TIMESTAMP", moments.to_instant)
+
+
+def _part(part: Value, kind: Type, calendar: Collection[str]) -> str:
+    """The name of a date part, if values of this type have it."""
+    if (part.constant in CLOCK and kind != DATE) or (part.constant in calendar and kind != TIME):
+        return part.constant
+    raise Failure(f"The date part {part.constant} is not supported here for a {kind}.")
+
+
+def _from_microseconds(microseconds: str, kind: Type) -> str:
+    built = (
+        f"make_timestamptz({microseconds})"
+        if kind == TIMESTAMP
+        else f"CAST(make_timestamp({microseconds}) AS {kind.sql})"
+    )
+    outside = f"{microseconds} NOT BETWEEN {FIRST_MICROSECOND} AND {LAST_MICROSECOND}"
+    return f"CASE WHEN {outside} THEN error('{kind} value is out of range') ELSE {built} END"
+
+
+def _add(value: Value, count: Value, part: Value, *, sign: str) -> str:
+    name = _part(part, value.type, ["DAY"] if value.type == TIMESTAMP else [*DAYS, *MONTHS])
+    if value.type == TIME:
+        return f"$0 {sign} to_microseconds(($1 % {DAY // CLOCK[name]}) * {CLOCK[name]})"
+    if name in MONTHS:
+        moved = f"epoch_us($0 {sign} to_months(CAST($1 * {MONTHS[name]} AS INTEGER)))"
+    else:
+        moved = f"(epoch_us($0) {sign} $1 * {CLOCK.get(name) or DAYS[name] * DAY})"
+    return _from_microseconds(moved, value.type)
+
+
+def _truncated(civil: str, name: str) -> str:
+    if name in WEEK_STARTS:
+        return f"(date_trunc('day', {civil}) - to_days(CAST((dayofweek({civil}) + {7 - WEEK_STARTS[name]}) % 7 AS INTEGER)))"
+    return f"date_trunc('{'WEEK' if name == 'ISOWEEK' else name}', {civil})"
+
+
+def _truncate(value: Value, part: Value, zone: Value | None = None) -> str:
+    name = _part(part, value.type, CALENDAR)
+    if value.type == TIME:
+        return f"CAST(make_timestamp(epoch_us($0) // {CLOCK[name]} * {CLOCK[name]}) AS TIME)"
+    if not zone:
+        civil = UTC_CIVIL if value.type == TIMESTAMP else "CAST($0 AS TIMESTAMP)"
+        return _from_microseconds(f"epoch_us({_truncated(civil, name)})", value.type)
+    civil = "to_civil($0, $2)"
+    if name in CLOCK:  # going back from the instant keeps it in the same one of two repeated hours
+        return f"make_timestamptz(epoch_us($0) - (epoch_us({civil}) - epoch_us({_truncated(civil, name)})))"
+    return f"to_instant({_truncated(civil, name)}, $2)"
+
+
+def _difference(later: Value, earlier: Value, part: Value) -> str:
+    """Timestamps count whole units. The other types count the boundaries between them."""
+    name = _part(part, later.type, ["DAY"] if later.type == TIMESTAMP else CALENDAR)
+    if later.type == TIMESTAMP:
+        return f"(epoch_us($0) - epoch_us($1)) // {CLOCK.get(name, DAY)}"
+    if later.type == TIME:
+        return f"epoch_us($0) // {CLOCK[name]} - epoch_us($1) // {CLOCK[name]}"
+    if name == "ISOYEAR":
+        return "isoyear($0) - isoyear($1)"
+    if name in MONTHS:
+        return " - ".join(
+            f"(year({side}) * 12 + month({side}) - 1) // {MONTHS[name]}" for side in ("$0", "$1")
+        )
+    starts = [f"epoch_us({_truncated(f'CAST({side} AS TIMESTAMP)', name)})" for side in ("$0", "$1")]
+    return f"({starts[0]} - {starts[1]}) // {CLOCK.get(name) or DAYS.get(name, 7) * DAY}"
+
+
+EXTRACTIONS = {
+    **{name: f"{name}($0)" for name in ("SECOND", "MINUTE", "HOUR", "DAY", "DAYOFYEAR", "ISOYEAR", *MONTHS)},
+    "MICROSECOND": "microsecond($0) % 1000000",
+    "MILLISECOND": "millisecond($0) % 1000",
+    "DAYOFWEEK": "dayofweek($0) + 1",
+    "ISOWEEK": "weekofyear($0)",
+    # The days before the year's first such weekday are week 0.
+    **{
+        name: f"(dayofyear($0) + 6 - (dayofweek($0) + {7 - start}) % 7) // 7"
+        for name, start in WEEK_STARTS.items()
+    },
+}
+
+
+def _extract(value: Value, part: Value) -> str:
+    template = EXTRACTIONS[_part(part, value.type, EXTRACTIONS.keys() - CLOCK.keys())]
+    return template.replace("$0", UTC_CIVIL) if value.type == TIMESTAMP else template
+
+
+def _last_day(value: Value, part: Value) -> str:
+    name = _part(part, DATE, CALENDAR - {"DAY"})
+    start = _truncated("CAST($0 AS TIMESTAMP)", name)
+    if name == "ISOYEAR":
+        following = _truncated(f"({start} + INTERVAL 380 DAY)", name)
+    else:
+        following = f"{start} + INTERVAL {f'{MONTHS[name]} MONTH' if name in MONTHS else '7 DAY'}"
+    return _from_microseconds(f"(epoch_us({following}) - {DAY})", DATE)
+
+
+def _date_series(start: Value, end: Value, count: Value, part: Value) -> str:
+    name = _part(part, DATE, [*DAYS, *MONTHS])
+    if name in MONTHS:
+        return f"month_series($0, $1, $2 * {MONTHS[name]})"
+    days = f"generate_series(0, $1 - $0, $2 * {DAYS[name]})"
+    return series(
+        "$2", f"($1 - $0) // $2 // {DAYS[name]}", f"list_transform({days}, lambda days: $0 + days::INTEGER)"
+    )
+
+
+@in_python("month_series(DATE, DATE, INT64) ARRAY<DATE>")
+def _month_series(start: date, end: date, step: int) -> list[date]:
+    """Each date follows from the one before, so after a short month the day stays lower."""
+    if not step:
+        raise ValueError("Sequence step cannot be 0")
+    dates = []
+    while start <= end if step > 0 else start >= end:
+        dates.append(start)
+        year, month = divmod(start.year * 12 + start.month - 1 + step, 12)
+        if not 1 <= year <= 9999:
+            break
+        start = date(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
+    return dates
+
+
+def _timestamp_series(start: Value, end: Value, count: Value, part: Value) -> str:
+    step = f"($2 * {CLOCK.get(_part(part, TIMESTAMP, ['DAY']), DAY)})"
+    microseconds = f"generate_series(epoch_us($0), epoch_us($1), {step})"
+    instants = f"list_transform({microseconds}, lambda instant: make_timestamptz(instant))"
+    return series("$2", f"(epoch_us($1) - epoch_us($0)) // {step}", instants)
+
+
+# Each family of functions takes its neighbours' types too. Its own comes first, for string literals.
+FAMILIES = {
+    "DATE": ["DATE", "DATETIME", "TIMESTAMP"],
+    "DATETIME": ["DATETIME", "TIMESTAMP"],
+    "TIMESTAMP": ["TIMESTAMP", "DATETIME"],
+    "TIME": ["TIME"],
+}
+for family, kinds in FAMILIES.items():
+    for kind in kinds:
+        define(
+            {
+                f"{family}_ADD({kind}, INT64, PART) {kind}": partial(_add, sign="+"),
+                f"{family}_SUB({kind}, INT64, PART) {kind}": partial(_add, sign="-"),
+                f"{family}_DIFF({kind}, {kind}, PART) INT64": _difference,
+                f"{family}_TRUNC({kind}, PART) {kind}": _truncate,
+            }
+        )
+    define({f"EXTRACT({family}, PART) INT64": _extract, f"{family}({family}) {family}": "$0"})
+
+for sign in "+-":
+    define(
+        {
+            f"{sign}({kind}, INT64, PART) {kind}": partial(_add, sign=sign)
+            for kind in ("DATETIME", "TIMESTAMP")
+        }
+    )
+    define({f"{sign}(DATE, INT64) DATE": _from_microseconds(f"(epoch_us($0) {sign} $1 * {DAY})", DATE)})
+
+for name, microseconds in {"SECONDS": 10**6, "MILLIS": 1000, "MICROS": 1}.items():
+    floored = f"(epoch_us($0) - {FIRST_MICROSECOND}) // {microseconds} + {FIRST_MICROSECOND // microseconds}"
+    define({f"TIMESTAMP_{name}(INT64) TIMESTAMP": _from_microseconds(f"($0 * {microseconds})", TIMESTAMP)})
+    define({f"UNIX_{name}(TIMESTAMP) INT64": floored})
+
+define(
+    {
+        "+(INT64, DATE) DATE": _from_microseconds(f"(epoch_us($1) + $0 * {DAY})", DATE),
+        "DATE_TRUNC|DATETIME_TRUNC|TIMESTAMP_TRUNC(TIMESTAMP, PART, STRING) TIMESTAMP": _truncate,
+        **{
+            f"{target}({source}) {target}": template
+            for (source, target), template in CASTS.items()
+            if target in (DATE, DATETIME, TIME, TIMESTAMP)
+        },
+        **{
+            f"{kind}(TIMESTAMP, STRING) {kind}": f"CAST(to_civil($0, $1) AS {kind.sql})"
+            for kind in (DATE, DATETIME, TIME)
+        },
+        "DATETIME(DATE, TIME) DATETIME": "$0 + $1",
+        "TIMESTAMP(DATETIME, STRING) TIMESTAMP": "to_instant($0, $1)",
+        "UNIX_DATE(DATE) INT64": "$0 - DATE '1970-01-01'",
+        "DATE_FROM_UNIX_DATE(INT64) DATE": _from_microseconds(f"($0 * {DAY})", DATE),
+        "LAST_DAY(DATE, PART=MONTH) DATE": _last_day,
+        "LAST_DAY(DATETIME, PART=MONTH) DATE": _last_day,
+        "GENERATE_DATE_ARRAY(DATE, DATE, INT64=1, PART=DAY) ARRAY<DATE>": _date_series,
+        "GENERATE_TIMESTAMP_ARRAY(TIMESTAMP, TIMESTAMP, INT64, PART) ARRAY<TIMESTAMP>": _timestamp_series,
+    }
+)
+
+python("DATE(INT64, INT64, INT64) DATE", date)
+python("TIME(INT64, INT64, INT64) TIME", time)
+python("DATETIME(INT64, INT64, INT64, INT64, INT64, INT64) DATETIME", datetime)
+python("TIMESTAMP(STRING, STRING) TIMESTAMP", moments.parse_timestamp)
+python("STRING(TIMESTAMP, STRING='UTC') STRING", moments.timestamp_text)

@@ -1,0 +1,125 @@
+"""The functions that return a changed copy of a JSON value, in Python."""
+
+import json
+from functools import partial
+from typing import Any
+
+from scheduling.errors import Failure
+
+from ..signatures import Template, define, in_python, python
+from ..types import STRING
+from ..values import Value
+from .json_documents import MISSING, encode, follow, read_path, write
+from .typed_arguments import packing, unpack
+
+MAX_ARRAY_LENGTH = 1_000_000  # that a change may pad an array to
+
+
+def _set(document: Any, steps: tuple[str | int, ...], value: Any) -> Any:
+    """Missing parts are created, and a path that does not fit the document changes nothing."""
+    if not steps:
+        return value
+    step, rest = steps[0], steps[1:]
+    if isinstance(step, str) and isinstance(document, dict | None):
+        document = document or {}
+        return {**document, step: _set(document.get(step), rest, value)}
+    if isinstance(step, int) and isinstance(document, list | None):
+        items = _padded(document or [], step + 1)
+        items[step] = _set(items[step], rest, value)
+        return items
+    return document
+
+
+def _padded(items: list[Any], length: int) -> list[Any]:
+    if length > MAX_ARRAY_LENGTH:
+        raise ValueError(f"A JSON array can't grow beyond {MAX_ARRAY_LENGTH} elements")
+    return items + [None] * (length - len(items))
+
+
+def _append(document: Any, steps: tuple[str | int, ...], items: list[Any]) -> Any:
+    found = follow(document, steps)
+    return _set(document, steps, (found or []) + items) if isinstance(found, list | None) else document
+
+
+def _insert(document: Any, steps: tuple[str | int, ...], items: list[Any]) -> Any:
+    found = follow(document, steps[:-1])
+    if not steps or not isinstance(index := steps[-1], int) or not isinstance(found, list | None):
+        return document
+    before = _padded(found or [], index if items else 0)
+    return _set(document, steps[:-1], before[:index] + items + before[index:])
+
+
+def _change(*packed: Any, how: Any) -> str | None:
+    (text, _), *arguments, (option, _) = unpack(packed)
+    if text is None or option is None:
+        return text
+    document = json.loads(text)
+    for (path, _), (value, kind) in zip(arguments[::2], arguments[1::2], strict=True):
+        if path is None:
+            continue
+        new = encode(value, kind)
+        if how is not _set:
+            document = how(
+                document, read_path(path), new if option and kind.is_array and value is not None else [new]
+            )
+        elif option or follow(document, read_path(path)) is not MISSING:
+            document = _set(document, read_path(path), new)
+    return write(document)
+
+
+def _in_pairs(function: str) -> Template:
+    def template(*values: Value) -> str:
+        if len(values) % 2 or any(path.type != STRING for path in values[1:-1:2]):
+            raise Failure("After the JSON value, the arguments must be pairs of a path and a value.")
+        return packing(function)(*values)
+
+    return template
+
+
+for name, option, how in [
+    ("JSON_SET", "create_if_missing", _set),
+    ("JSON_ARRAY_APPEND", "append_each_element", _append),
+    ("JSON_ARRAY_INSERT", "insert_each_element", _insert),
+]:
+    function = f"change_{name.lower()}"
+    python(f"{function}(ANY...) JSON", partial(_change, how=how), sees_nulls=True)
+    define({f"{name}(JSON, STRING, ANY, ANY..., {option}:BOOL=True) JSON": _in_pairs(function)})
+
+
+@in_python("remove_json(JSON, ARRAY<STRING>) JSON")
+def _remove(text: str, paths: list[str | None]) -> str:
+    document = json.loads(text)
+    for steps in (read_path(path) for path in paths if path is not None):
+        if not steps:
+            raise ValueError("The JSONPath of JSON_REMOVE can't be '$'")
+        if follow(document, steps) is not MISSING:
+            del follow(document, steps[:-1])[steps[-1]]
+    return write(document)
+
+
+@in_python("JSON_STRIP_NULLS(JSON, STRING='$', include_arrays:BOOL=True, remove_empty:BOOL=False) JSON")
+def _strip_nulls(text: str, path: str, include_arrays: bool, remove_empty: bool) -> str:
+    def is_void(value: Any) -> bool:
+        return value is None or (remove_empty and (value == {} or (include_arrays and value == [])))
+
+    def strip(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: item for key, old in value.items() if not is_void(item := strip(old))}
+        if isinstance(value, list):
+            return [item for item in map(strip, value) if not (include_arrays and is_void(item))]
+        return value
+
+    document, steps = json.loads(text), read_path(path)
+    if (found := follow(document, steps)) is MISSING:
+        return text
+    stripped = strip(found)
+    return write(_set(document, steps, None if is_void(stripped) else stripped))
+
+
+define(
+    {
+        "JSON_REMOVE(JSON, STRING, STRING...) JSON": lambda *values: (
+            f"remove_json($0, [{', '.join(f'${n}' for n in range(1, len(values)))}])"
+        )
+    }
+)

@@ -1,0 +1,174 @@
+"""JSON text, paths and the encoding of SQL values, as BigQuery has them."""
+
+import base64
+import json
+import math
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from functools import lru_cache, partial
+from itertools import count
+from typing import Any
+
+from .. import decimals, moments
+from ..types import FLOAT64, INT64, NUMERIC, Type
+
+MISSING = object()  # what a path finds where there is nothing, as opposed to a JSON null
+STEP = re.compile(
+    r"""\.([^.\[\]"'*$@()\\]+)|\."((?:[^"\\]|\\.)*)"|\[ *(\d+) *\]|\[('(?:[^'\\]|\\.)*'|\w+)\]"""
+)
+
+
+class Written(str):
+    """A number as it stands in the text."""
+
+
+class Members(list[tuple[str, Any]]):
+    """An object whose keys keep their order, and may repeat."""
+
+
+def _reject(constant: str) -> None:
+    raise ValueError(f"Invalid JSON: {constant}")
+
+
+def _first_wins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        found.setdefault(key, value)
+    return found
+
+
+_AS_WRITTEN = json.JSONDecoder(
+    parse_float=Written, parse_int=Written, parse_constant=_reject, object_pairs_hook=Members
+)
+_PUNCTUATION = re.compile(r"\s*([\[{:,]?)\s*")
+
+
+def find_in_text(text: str, steps: tuple[str | int, ...]) -> Any:
+    """Follow a path through JSON in a STRING. Like BigQuery, this reads no further than the part it finds."""
+    position = len(text) - len(text.lstrip())
+
+    def skip(mark: str) -> None:
+        nonlocal position
+        found = _PUNCTUATION.match(text, position)
+        if not found or found[1] != mark:
+            raise ValueError(mark)
+        position = found.end()
+
+    def read() -> Any:
+        nonlocal position
+        value, position = _AS_WRITTEN.raw_decode(text, position)
+        return value
+
+    try:
+        for step in steps:
+            skip("{" if isinstance(step, str) else "[")
+            for index in count():
+                key = read() if isinstance(step, str) else index
+                if isinstance(step, str):
+                    skip(":")
+                if key == step:
+                    break
+                read()
+                skip(",")
+        return read()
+    except ValueError:
+        return MISSING
+
+
+def parse(text: str, wide_number_mode: str = "exact") -> str:
+    """The text of a JSON value: keys in order and without repeats, and numbers that fit 64 bits."""
+    if wide_number_mode not in ("exact", "round"):
+        raise ValueError(f"Invalid wide_number_mode: {wide_number_mode}")
+
+    def number(written: str) -> int | float:
+        if written.lstrip("-").isdigit() and -(2**63) <= int(written) < 2**64:
+            return int(written)
+        value = float(written)
+        if math.isinf(value) or (wide_number_mode == "exact" and Decimal(repr(value)) != Decimal(written)):
+            raise ValueError(f"The number {written} can't be stored in JSON without loss of precision")
+        return value
+
+    hooks: dict[str, Any] = {"parse_float": number, "parse_int": number, "parse_constant": _reject}
+    return write(json.loads(text, object_pairs_hook=_first_wins, **hooks))
+
+
+def write(value: Any, *, indent: str | None = None) -> str:
+    if isinstance(value, Written):
+        return str(value)
+    if isinstance(value, float) and 1e15 <= abs(value) < 1e16:  # where Python does not use an exponent yet
+        return f"{Decimal(repr(value)).normalize():e}"
+    if not isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False)
+    inner = None if indent is None else indent + "  "
+    if isinstance(value, dict | Members):
+        pairs = value if isinstance(value, Members) else sorted(value.items())
+        colon = ":" if indent is None else ": "
+        brackets, items = "{}", [write(key) + colon + write(item, indent=inner) for key, item in pairs]
+    else:
+        brackets, items = "[]", [write(item, indent=inner) for item in value]
+    if indent is None or not items:
+        return brackets[0] + ",".join(items) + brackets[1]
+    return f"{brackets[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{brackets[1]}"
+
+
+@lru_cache(maxsize=1024)
+def read_path(path: str, *, legacy: bool = False) -> tuple[str | int, ...]:
+    """The JSON_EXTRACT family quotes a key as ['key'], and the other functions as ."key"."""
+    steps: list[str | int] = []
+    position = 1
+    while step := STEP.match(path, position):
+        plain, standard, index, bracketed = step.groups()
+        if (standard if legacy else bracketed) is not None:
+            break
+        steps.append(
+            int(index)
+            if index
+            else plain or re.sub(r"\\(.)", r"\1", standard or (bracketed or "").strip("'"))
+        )
+        position = step.end()
+    if not path.startswith("$") or position < len(path):
+        raise ValueError(f"Invalid JSONPath: {path}")
+    return tuple(steps)
+
+
+def follow(document: Any, steps: tuple[str | int, ...]) -> Any:
+    for step in steps:
+        if isinstance(step, str):
+            document = document.get(step, MISSING) if isinstance(document, dict) else MISSING
+        else:
+            document = document[step] if isinstance(document, list) and 0 <= step < len(document) else MISSING
+    return document
+
+
+TEXTS: dict[str, Callable[[Any], Any]] = {
+    "BYTES": lambda value: base64.b64encode(value).decode(),
+    "DATE": str,
+    "TIME": moments.civil_text,
+    "DATETIME": lambda value: moments.civil_text(value).replace(" ", "T"),
+    "TIMESTAMP": lambda value: moments.timestamp_text(value).replace(" ", "T").replace("+00", "Z"),
+    "JSON": json.loads,
+}
+
+
+def encode(value: Any, kind: Type, *, as_text: bool = False, wide_as_strings: bool = False) -> Any:
+    """A SQL value as a document: for TO_JSON_STRING with `as_text`, and otherwise for a JSON value."""
+    if value is None:
+        return None
+    nested = partial(encode, as_text=as_text, wide_as_strings=wide_as_strings)
+    if kind.is_array:
+        return [nested(item, kind.element) for item in value]
+    if kind.is_struct:
+        members = Members(zip(kind.names, map(nested, value.values(), kind.parts), strict=True))
+        return members if as_text else _first_wins(members)
+    if kind == FLOAT64:
+        if not math.isfinite(value):
+            return json.dumps(value)
+        return Written(decimals.float_text(value)) if as_text else value
+    if kind in (INT64, NUMERIC):
+        text = decimals.numeric_text(Decimal(value))
+        is_plain = "." not in text and abs(value) <= 2**53
+        if not is_plain and (as_text or (wide_as_strings and Decimal(repr(float(text))) != value)):
+            return text
+        return int(text) if "." not in text and -(2**63) <= value < 2**64 else float(text)
+    return TEXTS[kind.name](value) if kind.name in TEXTS else value

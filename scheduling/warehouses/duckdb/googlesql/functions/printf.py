@@ -1,0 +1,143 @@
+"""FORMAT, in Python."""
+
+import decimal
+import math
+import re
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from .. import decimals, moments
+from ..signatures import define, python
+from ..types import BYTES, FLOAT64, INT64, NUMERIC, STRING, Type
+from .typed_arguments import packing, unpack
+
+SPECIFIER = re.compile(r"%([-+ #0']*)(\*|\d*)(?:\.(\*|\d*))?(.?)", re.DOTALL)
+MAX_WIDTH = 1 << 20
+ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def _escaped(text: str, *, is_bytes: bool) -> str:
+    def escape(character: str) -> str:
+        plain = " " <= character < "\x7f" or (character > "\x7f" and not is_bytes)
+        return ESCAPES.get(character) or (character if plain else f"\\x{ord(character):02x}")
+
+    return "".join(map(escape, text))
+
+
+def _quoted(text: str) -> str:
+    mark = "'" if '"' in text and "'" not in text else '"'
+    return mark + text.replace(mark, "\\" + mark) + mark
+
+
+def _printable(value: Any, kind: Type, *, as_literal: bool) -> str:
+    """What %t gives, or %T for a literal."""
+    if value is None:
+        return "NULL"
+    if kind.is_array:
+        return f"[{', '.join(_printable(item, kind.element, as_literal=as_literal) for item in value)}]"
+    if kind.is_struct:
+        fields = (
+            _printable(*pair, as_literal=as_literal) for pair in zip(value.values(), kind.parts, strict=True)
+        )
+        return f"{'STRUCT' if as_literal and len(kind.parts) == 1 else ''}({', '.join(fields)})"
+    text = TEXTS.get(kind.name, str)(value)
+    if kind == FLOAT64:
+        text += ".0" if text.lstrip("-").isdigit() else ""
+        return f'CAST("{text}" AS FLOAT64)' if as_literal and not math.isfinite(value) else text
+    if not as_literal or kind.name in ("INT64", "BOOL"):
+        return text
+    if kind == BYTES:
+        return "b" + _quoted(text)
+    return ("" if kind == STRING else f"{kind} ") + _quoted(_escaped(text, is_bytes=False))
+
+
+TEXTS: dict[str, Callable[[Any], str]] = {
+    "BOOL": lambda value: str(value).lower(),
+    "BYTES": lambda value: _escaped(value.decode("latin-1"), is_bytes=True),
+    "FLOAT64": decimals.float_text,
+    "NUMERIC": decimals.numeric_text,
+    "DATETIME": moments.civil_text,
+    "TIME": moments.civil_text,
+    "TIMESTAMP": moments.timestamp_text,
+}
+
+
+def _number(value: int | float | Decimal, flags: str, width: int, precision: int | None, code: str) -> str:
+    if code in "oxX" and (value < 0 or "'" in flags):
+        raise ValueError(f"Not supported on DuckDB: %{code} with a negative number or with grouping")
+    if isinstance(value, Decimal):
+        if code not in "fF":
+            raise ValueError(f"Not supported on DuckDB: %{code} with a NUMERIC")
+        with decimal.localcontext(decimals.EXACT):
+            digits = f"{abs(value):.{6 if precision is None else precision}f}"
+    else:
+        digits = f"%{'#' * ('#' in flags)}{'' if precision is None else f'.{precision}'}{code}" % abs(value)
+        digits = (
+            digits.replace("0o", "0")
+            if value
+            else digits.removeprefix("0o").removeprefix("0x").removeprefix("0X")
+        )
+    if "'" in flags:
+        digits = re.sub(r"^\d+", lambda whole: f"{int(whole[0]):,}", digits)
+    negative = value < 0 or (value == 0 and math.copysign(1, value) < 0)
+    sign = "-" if negative else "" if code in "oxX" else "+" if "+" in flags else " " * (" " in flags)
+    if "0" in flags and "-" not in flags and math.isfinite(value) and (code in "fFeEgG" or precision is None):
+        prefix = digits[:2] if digits[:2] in ("0x", "0X") else ""
+        return sign + prefix + digits[len(prefix) :].rjust(width - len(sign + prefix), "0")
+    return sign + digits
+
+
+def _convert(specifier: re.Match[str], arguments: Iterator[tuple[Any, Type]]) -> str | None:
+    def take(*kinds: Type) -> tuple[Any, Type]:
+        value, kind = next(arguments, (None, None))
+        if kind is None:
+            raise ValueError("Too few arguments to FORMAT")
+        if kinds and kind not in kinds and value is not None:
+            raise ValueError(f"Invalid type for the specifier {specifier[0]} of FORMAT: {kind}")
+        return value, kind
+
+    flags, written_width, written_precision, code = specifier.groups()
+    if specifier[0] == "%%":
+        return "%"
+    if code not in ACCEPTED:
+        raise ValueError(f"Not supported on DuckDB: the specifier {specifier[0]} of FORMAT")
+    width = take(INT64)[0] if written_width == "*" else int(written_width or 0)
+    precision = take(INT64)[0] if written_precision == "*" else int(written_precision or 0)
+    value, kind = take(*ACCEPTED[code])
+    if width is None or precision is None or (value is None and code not in "tT"):
+        return None
+    if max(abs(width), precision) > MAX_WIDTH:
+        raise ValueError("The output of FORMAT would be larger than 1 MB")
+    flags += "-" * (width < 0)
+    precision = None if written_precision is None or precision < 0 else precision
+    if code in "stT":
+        text = _printable(value, kind, as_literal=code == "T")[:precision]
+    else:
+        text = _number(
+            float(value) if kind == INT64 and code in "fFeEgG" else value, flags, width, precision, code
+        )
+    return text.ljust(abs(width)) if "-" in flags else text.rjust(width)
+
+
+ACCEPTED = {
+    **dict.fromkeys("dioxX", (INT64,)),
+    **dict.fromkeys("fFeEgG", (FLOAT64, NUMERIC, INT64)),
+    **dict.fromkeys("tT", ()),
+    "s": (STRING,),
+}
+
+
+def _format(*packed: Any) -> str | None:
+    arguments = iter(unpack(packed))
+    pattern, _ = next(arguments)
+    if pattern is None:
+        return None
+    pieces = [_convert(specifier, arguments) for specifier in SPECIFIER.finditer(pattern)]
+    if next(arguments, None):
+        raise ValueError("Too many arguments to FORMAT")
+    return None if None in pieces else SPECIFIER.sub(lambda _: pieces.pop(0) or "", pattern)
+
+
+python("format_values(ANY...) STRING", _format, sees_nulls=True)
+define({"FORMAT(STRING, ANY...) STRING": packing("format_values")})

@@ -1,0 +1,219 @@
+"""Functions of STRING and BYTES."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import partial
+from typing import Any, AnyStr
+
+from ..signatures import define, in_python, python
+from ..values import Value
+
+MAX_OUTPUT_BYTES = 1 << 20  # of REPEAT and the padding functions, as in BigQuery
+WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+WORD_BREAKS = WHITESPACE + '[](){}/|\\<>!?@"^#$&~_,.:;*%+-'
+
+
+def _for_both(signature: str) -> Callable[[Callable[..., object]], Callable[..., object]]:
+    return in_python(*(signature.replace("TEXT", kind) for kind in ("STRING", "BYTES")))
+
+
+def _unless_ascii(plain: str, otherwise: str) -> str:
+    """Outside ASCII, DuckDB maps case one character at a time, and reverses whole graphemes."""
+    return f"CASE WHEN strlen($0) != length($0) THEN {otherwise} ELSE {plain} END"
+
+
+def _counted(expression: str, count: str) -> str:
+    capped = f"CASE WHEN {count} > 2147483647 THEN 2147483647 ELSE {count} END"
+    return f"CASE WHEN {count} < 0 THEN error('A length must not be negative') ELSE {expression % capped} END"
+
+
+def concatenation(*values: Value) -> str:
+    return " || ".join(f"${index}" for index in range(len(values)))
+
+
+START = (
+    "CASE WHEN $1 > length($0) THEN length($0) + 1 WHEN $1 > 0 THEN $1"
+    " WHEN $1 = 0 OR $1 < -length($0) THEN 1 ELSE length($0) + $1 + 1 END"
+)
+
+define(
+    {
+        "||(STRING, STRING) STRING": concatenation,
+        "||(BYTES, BYTES) BYTES": concatenation,
+        "CONCAT(STRING, STRING...) STRING": concatenation,
+        "CONCAT(BYTES, BYTES...) BYTES": concatenation,
+        "LENGTH|CHAR_LENGTH|CHARACTER_LENGTH(STRING) INT64": "length($0)",
+        "BYTE_LENGTH|OCTET_LENGTH(STRING) INT64": "strlen($0)",
+        "LENGTH|BYTE_LENGTH|OCTET_LENGTH(BYTES) INT64": "octet_length($0)",
+        "UPPER(STRING) STRING": _unless_ascii("upper($0)", python("upper_case(STRING) STRING", str.upper)),
+        "LOWER(STRING) STRING": _unless_ascii("lower($0)", python("lower_case(STRING) STRING", str.lower)),
+        "REVERSE(STRING) STRING": _unless_ascii(
+            "reverse($0)", python("reverse_text(STRING) STRING", lambda text: text[::-1])
+        ),
+        **{f"{name}(STRING) STRING": f"{name}($0, '{WHITESPACE}')" for name in ("TRIM", "LTRIM", "RTRIM")},
+        **{f"{name}(STRING, STRING) STRING": f"{name}($0, $1)" for name in ("TRIM", "LTRIM", "RTRIM")},
+        "SUBSTR|SUBSTRING(STRING, INT64) STRING": f"substring($0, {START})",
+        "SUBSTR|SUBSTRING(STRING, INT64, INT64) STRING": _counted(f"substring($0, {START}, %s)", "$2"),
+        "LEFT(STRING, INT64) STRING": _counted("left($0, %s)", "$1"),
+        "RIGHT(STRING, INT64) STRING": _counted("right($0, %s)", "$1"),
+        "STARTS_WITH(STRING, STRING) BOOL": "starts_with($0, $1)",
+        "ENDS_WITH(STRING, STRING) BOOL": "ends_with($0, $1)",
+        "STRPOS(STRING, STRING) INT64": "strpos($0, $1)",
+        "REPLACE(STRING, STRING, STRING) STRING": "replace($0, $1, $2)",
+        "SPLIT(STRING, STRING=',') ARRAY<STRING>": "CASE WHEN $1 IS NULL THEN NULL WHEN $0 = '' THEN ['']"
+        " ELSE string_split($0, $1) END",
+        "UNICODE(STRING) INT64": "CAST(CASE WHEN $0 = '' THEN 0 ELSE unicode($0) END AS BIGINT)",
+        "GENERATE_UUID() STRING": "CAST(uuid() AS VARCHAR)",
+    }
+)
+
+python("UPPER(BYTES) BYTES", bytes.upper)
+python("LOWER(BYTES) BYTES", bytes.lower)
+python("REVERSE(BYTES) BYTES", lambda data: data[::-1])
+python("TRIM(BYTES, BYTES) BYTES", bytes.strip)
+python("LTRIM(BYTES, BYTES) BYTES", bytes.lstrip)
+python("RTRIM(BYTES, BYTES) BYTES", bytes.rstrip)
+python("STARTS_WITH(BYTES, BYTES) BOOL", bytes.startswith)
+python("ENDS_WITH(BYTES, BYTES) BOOL", bytes.endswith)
+python("STRPOS(BYTES, BYTES) INT64", lambda data, part: data.find(part) + 1)
+python("REPLACE(BYTES, BYTES, BYTES) BYTES", lambda data, old, new: data.replace(old, new) if old else data)
+python("LEFT(BYTES, INT64) BYTES", lambda data, length: data[: _length(length)])
+python("RIGHT(BYTES, INT64) BYTES", lambda data, length: data[::-1][: _length(length)][::-1])
+python("ASCII(BYTES) INT64", lambda data: data[0] if data else 0)
+python("TO_CODE_POINTS(STRING) ARRAY<INT64>", lambda text: list(map(ord, text)))
+python("TO_CODE_POINTS(BYTES) ARRAY<INT64>", list)
+python("CHR(INT64) STRING", lambda point: _characters([point]))
+python("CODE_POINTS_TO_BYTES(ARRAY<INT64>) BYTES", lambda points: None if None in points else bytes(points))
+python("SAFE_CONVERT_BYTES_TO_STRING(BYTES) STRING", lambda data: _decode_leniently(data))
+
+
+def _length(length: int, limit: int | None = None) -> int:
+    if length < 0:
+        raise ValueError("A length must not be negative")
+    if limit and length > limit:
+        raise ValueError("The result would be larger than 1 MB")
+    return length
+
+
+def _decode_leniently(data: bytes) -> str:
+    """One replacement character for each invalid byte."""
+    return re.sub("[\udc80-\udcff]", "\ufffd", data.decode(errors="surrogateescape"))
+
+
+@in_python("CODE_POINTS_TO_STRING(ARRAY<INT64>) STRING")
+def _characters(points: list[int]) -> str | None:
+    if None in points:
+        return None
+    if not all(0 <= point < 0xD800 or 0xE000 <= point <= 0x10FFFF for point in points):
+        raise ValueError("Invalid code point")
+    return "".join(map(chr, points))
+
+
+@in_python("ASCII(STRING) INT64")
+def _ascii(text: str) -> int:
+    if not text[:1].isascii():
+        raise ValueError(f"The first character of the argument of ASCII is not ASCII: {text[0]}")
+    return ord(text[0]) if text else 0
+
+
+@in_python(f"SUBSTR|SUBSTRING(BYTES, INT64, INT64={2**62}) BYTES")
+def _substring(data: bytes, position: int, length: int) -> bytes:
+    return data[position - 1 if position > 0 else position :][: _length(length)]
+
+
+@in_python("SPLIT(BYTES, BYTES) ARRAY<BYTES>")
+def _split(data: bytes, delimiter: bytes) -> list[bytes]:
+    return data.split(delimiter) if delimiter else [bytes([byte]) for byte in data] or [b""]
+
+
+@_for_both("REPEAT(TEXT, INT64) TEXT")
+def _repeat(text: AnyStr, times: int) -> AnyStr:
+    _length(len(text.encode() if isinstance(text, str) else text) * _length(times), MAX_OUTPUT_BYTES)
+    return text * times
+
+
+def _pad(text: AnyStr, length: int, pattern: AnyStr, *, left: bool) -> AnyStr:
+    if not pattern:
+        raise ValueError("The pattern for padding must not be empty")
+    missing = _length(length, MAX_OUTPUT_BYTES) - len(text)
+    padding = (pattern * (missing // len(pattern) + 1))[:missing]
+    return text[:length] if missing <= 0 else padding + text if left else text + padding
+
+
+for name in ("LPAD", "RPAD"):
+    python(f"{name}(STRING, INT64, STRING=' ') STRING", partial(_pad, left=name == "LPAD"))
+    python(f"{name}(BYTES, INT64, BYTES=b' ') BYTES", partial(_pad, left=name == "LPAD"))
+
+
+@_for_both("INSTR(TEXT, TEXT, INT64=1, INT64=1) INT64")
+def _instr(text: AnyStr, part: AnyStr, position: int, occurrence: int) -> int:
+    if position == 0 or occurrence < 1:
+        raise ValueError("INSTR needs a position other than 0, and a positive occurrence")
+    starts = (
+        range(position - 1, len(text) + 1)
+        if position > 0
+        else range(len(text) + position + (not part), -1, -1)
+    )
+    found = [start for start in starts if text.startswith(part, start)]
+    return found[occurrence - 1] + 1 if occurrence <= len(found) else 0
+
+
+@_for_both("TRANSLATE(TEXT, TEXT, TEXT) TEXT")
+def _translate(text: AnyStr, source: AnyStr, target: AnyStr) -> AnyStr:
+    table = {source[n : n + 1]: target[n : n + 1] for n in range(len(source))}
+    if len(table) < len(source):
+        raise ValueError("Duplicate character in the source characters of TRANSLATE")
+    return text[:0].join(table.get(text[n : n + 1], text[n : n + 1]) for n in range(len(text)))
+
+
+@in_python("INITCAP(STRING) STRING", "INITCAP(STRING, STRING) STRING")
+def _initcap(text: str, delimiters: str = WORD_BREAKS) -> str:
+    result, starts_word = [], True
+    for character in text:
+        changed = character.upper() if starts_word else character.lower()
+        starts_word = character in delimiters
+        result.append(character if starts_word or len(changed) > 1 else changed)
+    return "".join(result)
+
+
+@in_python("NORMALIZE(STRING, PART=NFC) STRING")
+def _normalize(text: str, form: Any) -> str:
+    return unicodedata.normalize(form, text)
+
+
+@in_python("NORMALIZE_AND_CASEFOLD(STRING, PART=NFC) STRING")
+def _fold(text: str, form: Any) -> str:
+    return unicodedata.normalize(form, text).casefold()
+
+
+@in_python("CONTAINS_SUBSTR(STRING, STRING) BOOL")
+def _contains(text: str, part: str) -> bool:
+    return _fold(part, "NFKC") in _fold(text, "NFKC")
+
+
+@in_python("SOUNDEX(STRING) STRING")
+def _soundex(text: str) -> str:
+    letters = re.sub("[^A-Za-z]", "", text)
+    codes = letters.upper().translate(str.maketrans("BFPVCGJKQSXZDTLMNRAEIOUY", "111122222222334556000000"))
+    codes = re.sub(r"(.)\1+", r"\1", codes[:1] + re.sub("[HW]", "", codes[1:]))
+    return letters and (letters[0] + codes[1:].replace("0", "") + "000")[:4]
+
+
+@in_python(f"EDIT_DISTANCE(STRING, STRING, max_distance:INT64={2**62}) INT64")
+def _edit_distance(one: str, other: str, most: int) -> int:
+    row = list(range(len(other) + 1))
+    for index, character in enumerate(one, start=1):
+        above, row = row, [index]
+        for position, candidate in enumerate(other):
+            row.append(min(row[-1] + 1, above[position + 1] + 1, above[position] + (character != candidate)))
+    return min(row[-1], _length(most))
+
+
+@in_python("NET.HOST(STRING) STRING")
+def _host(url: str) -> str | None:
+    authority = re.sub(r"^([A-Za-z][A-Za-z0-9+.-]*:)?//", "", url.strip())
+    host = re.split("[/?#]", authority)[0].rpartition("@")[2]
+    return re.sub(r"^(\[.*?\]|[^:]*).*", r"\1", host, flags=re.DOTALL) or None

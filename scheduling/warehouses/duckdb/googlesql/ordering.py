@@ -1,0 +1,99 @@
+"""ORDER BY, LIMIT and window clauses."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from scheduling.errors import Failure
+
+from .coercion import coerce
+from .predicates import require_comparable, require_groupable
+from .refusals import allow_only
+from .scope import Scope
+from .types import FLOAT64, INT64, NUMERIC
+from .values import Value, typed_sql
+
+
+def order_by(items: Sequence[exp.Expr], key: Callable[[exp.Expr], Value], *, plain: bool = False) -> str:
+    keys = []
+    for item in items:
+        allow_only(item, "this", "desc", "nulls_first")
+        value, descending = key(item.this), item.args.get("desc")
+        require_comparable(value.type, "ORDER BY", ordered=True)
+        nulls = "NULLS FIRST" if item.args.get("nulls_first") else "NULLS LAST"
+        if value.type == FLOAT64 and not plain and not value.is_volatile:
+            # NaN is the least number in GoogleSQL, and the greatest in DuckDB.
+            keys.append(f"isnan({value.sql}) {'ASC' if descending else 'DESC'} {nulls}")
+        sql = f"CAST({typed_sql(value)} AS {value.type.sql})" if value.is_literal else value.sql
+        keys.append(f"{sql} {'DESC' if descending else 'ASC'} {nulls}")
+    return ", ".join(keys)
+
+
+def row_count(node: exp.Expr, scope: Scope) -> str:
+    count = coerce(scope.value(node), INT64, "as a number of rows")
+    if isinstance(node, exp.Null) or (count.constant or 0) < 0:
+        raise Failure("A number of rows can't be negative or NULL.")
+    return count.sql
+
+
+def limit_sql(limit: exp.Expr | None, offset: exp.Expr | None, scope: Scope) -> str:
+    if limit:
+        allow_only(limit, "expression", "offset")
+        offset = offset or limit.args.get("offset")
+    sql = f" LIMIT {row_count(limit.expression, scope)}" if limit else ""
+    if offset:
+        sql += f" OFFSET {row_count(offset.expression if isinstance(offset, exp.Offset) else offset, scope)}"
+    return sql
+
+
+def window_sql(clauses: dict[str, Any], scope: Scope) -> str:
+    sql = []
+    if partition := scope.values(clauses.get("partition_by", [])):
+        for value in partition:
+            require_groupable(value.type, "PARTITION BY")
+            if value.type == FLOAT64:
+                raise Failure("Partitioning by expressions of type FLOAT64 is not allowed.")
+        sql.append(f"PARTITION BY {', '.join(map(typed_sql, partition))}")
+    frame = clauses.get("spec")
+    by_distance = bool(frame and frame.text("kind").upper() == "RANGE" and frame.find(exp.Literal))
+    if order := clauses.get("order"):
+        if by_distance and scope.value(order.expressions[0].this).type not in (INT64, FLOAT64, NUMERIC):
+            raise Failure("A RANGE window with an offset must be ordered by a number.")
+        sql.append(f"ORDER BY {order_by(order.expressions, scope.value, plain=by_distance)}")
+    if frame:
+        allow_only(frame, "kind", "start", "start_side", "end", "end_side")
+        sql.append(
+            f"{frame.text('kind')} BETWEEN {_bound(frame, 'start', scope)} AND {_bound(frame, 'end', scope)}"
+        )
+    return " ".join(sql)
+
+
+def window_clauses(node: exp.Window, scope: Scope, seen: tuple[str, ...] = ()) -> dict[str, Any]:
+    """A window's clauses, with those of the named window that it builds on."""
+    allow_only(node, "this", "over", "alias", "partition_by", "order", "spec")
+    clauses = {name: clause for name, clause in node.args.items() if clause}
+    if name := node.alias.lower():
+        if name not in scope.windows or name in seen:
+            raise Failure(f"Unrecognized window: {node.alias}")
+        return window_clauses(scope.windows[name], scope, (*seen, name)) | clauses
+    return clauses
+
+
+def _bound(frame: exp.WindowSpec, edge: str, scope: Scope) -> str:
+    bound = frame.args.get(edge) or "CURRENT ROW"
+    distance = bound if isinstance(bound, str) else scope.value(bound).sql
+    return f"{distance} {frame.text(f'{edge}_side')}"
+
+
+def column_at(node: exp.Expr, columns: Sequence[Value]) -> Value | None:
+    """The column that a number stands for in ORDER BY and GROUP BY."""
+    if not (isinstance(node, exp.Literal) and node.is_int):
+        return None
+    if not 1 <= int(node.name) <= len(columns):
+        raise Failure(f"Column number {node.name} is out of range for the select list.")
+    return columns[int(node.name) - 1]
+
+
+def sort_key(node: exp.Expr, columns: Sequence[Value], scope: Scope) -> Value:
+    return column_at(node, columns) or scope.value(node)

@@ -1,0 +1,187 @@
+"""SELECT."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from scheduling.errors import Failure
+
+from .calls import COLLECTING
+from .coercion import condition
+from .expressions import path
+from .ordering import column_at, limit_sql, order_by, sort_key
+from .predicates import require_groupable
+from .refusals import Unsupported, allow_only
+from .scope import QUERY_RULES, Query, Scope, Source, select_list, translates
+from .set_operations import with_clause
+from .sources import from_clause
+from .values import Value, find, struct, typed_sql
+
+CLAUSES = [
+    "with_",
+    "kind",
+    "distinct",
+    "expressions",
+    "from_",
+    "joins",
+    "where",
+    "group",
+    "having",
+    "qualify",
+    "windows",
+    "order",
+    "limit",
+    "offset",
+]
+GROUPING_SETS = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS", exp.Tuple: ""}
+
+
+class Item(NamedTuple):
+    """A column of the select list."""
+
+    value: Value
+    node: exp.Expr | None = None
+    is_key: bool = True  # for GROUP BY ALL: it reads a column, and does not aggregate
+
+
+@translates(QUERY_RULES, exp.Select)
+def select(node: exp.Select, outer: Scope) -> Query:
+    allow_only(node, *CLAUSES)
+    clause = node.args.get
+    head, outer = with_clause(node, outer)
+    source = (
+        from_clause(node.args["from_"].this, clause("joins") or [], outer) if clause("from_") else Source()
+    )
+    if _collects_in_order(node, source):
+        source = source.numbered()
+    scope = outer.inner(source)
+    scope.windows = {window.name.lower(): window for window in clause("windows") or []}
+    items = select_items(node.expressions, scope)
+    columns = [item.value for item in items]
+    later = scope.seeing(columns) if any(map(clause, ("having", "qualify", "order"))) else scope
+
+    sql = f" FROM {source.sql}" if source.sql else ""
+    if where := clause("where"):
+        sql += f" WHERE {condition(scope.value(where.this), 'WHERE')}"
+    output = _output(columns, clause("kind"))
+    if group := clause("group"):
+        sql += _group_by(group, items, scope, by_position=output is columns)
+    for name in ("having", "qualify"):
+        if test := clause(name):
+            sql += f" {name.upper()} {condition(later.value(test.this), name.upper())}"
+    if distinct := clause("distinct"):
+        allow_only(distinct)
+        for column in columns:
+            require_groupable(column.type, "SELECT DISTINCT")
+    if order := clause("order"):
+        sql += f" ORDER BY {order_by(order.expressions, lambda key: sort_key(key, columns, later))}"
+    elif source.position and not (group or scope.uses.aggregates):
+        # BigQuery promises no order here, but keeps the array's, and queries count on that.
+        sql += f" ORDER BY {source.position}"
+    sql += limit_sql(clause("limit"), clause("offset"), outer)
+    sql = f"{head}SELECT {'DISTINCT ' if distinct else ''}{select_list(output)}{sql}"
+    if group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+        output = [Value(column.sql, column.type, column.name) for column in output]  # a literal may turn NULL
+    return Query(sql, output, is_value_table=bool(clause("kind")))
+
+
+def _collects_in_order(node: exp.Select, source: Source) -> bool:
+    """BigQuery gathers a small subquery's rows in their order, where DuckDB's threads would shuffle them."""
+    if not source.query_alias:
+        return False
+    calls = (call for item in node.expressions for call in item.find_all(exp.Anonymous))
+    return any(
+        call.name.upper() in (*COLLECTING, "ANY_VALUE") and not call.find(exp.Order, exp.Distinct)
+        for call in calls
+    )
+
+
+def _output(columns: list[Value], kind: str | None) -> list[Value]:
+    if kind == "VALUE" and len(columns) != 1:
+        raise Failure("SELECT AS VALUE must have exactly one column.")
+    return [struct(columns)] if kind == "STRUCT" else columns
+
+
+def select_items(nodes: Sequence[exp.Expr], scope: Scope) -> list[Item]:
+    items, uses = [], scope.uses
+    for node in nodes:
+        if isinstance(node, exp.Star | exp.Column | exp.Dot) and node.is_star:
+            items += [Item(value) for value in _star(node, scope)]
+            continue
+        columns, summaries = uses.columns, uses.aggregates + uses.windows
+        value = scope.value(node)
+        is_key = uses.columns > columns and uses.aggregates + uses.windows == summaries
+        items.append(Item(value, node.unalias(), is_key))
+    if not items:
+        raise Failure("A select list must have at least one column.")
+    return items
+
+
+def _star(node: exp.Expr, scope: Scope) -> list[Value]:
+    if isinstance(node, exp.Star):
+        if not scope.source.sql:
+            raise Failure("SELECT * must have a FROM clause.")
+        star, columns = node, scope.source.columns
+    elif isinstance(node, exp.Column):
+        star, columns = node.this, path([part.name for part in node.parts[:-1]], scope).fields()
+    else:
+        star, columns = node.expression, scope.value(node.this).fields()
+    allow_only(star, "except_", "replace")
+    columns = without(columns, [name.name for name in star.args.get("except_") or []])
+    return replacing(columns, scope.values(star.args.get("replace") or []))
+
+
+def without(columns: list[Value], names: list[str]) -> list[Value]:
+    _require_columns(columns, names)
+    dropped = {name.lower() for name in names}
+    return [column for column in columns if column.name.lower() not in dropped]
+
+
+def replacing(columns: list[Value], replacements: list[Value]) -> list[Value]:
+    _require_columns(columns, [value.name for value in replacements])
+    return [find(replacements, column.name) or column for column in columns]
+
+
+def _require_columns(columns: list[Value], names: list[str]) -> None:
+    known = {column.name.lower() for column in columns}
+    for name in names:
+        if name.lower() not in known:
+            raise Failure(f"Unrecognized name: {name}")
+
+
+def _group_by(group: exp.Group, items: list[Item], scope: Scope, *, by_position: bool) -> str:
+    allow_only(group, "expressions", "all")
+    columns = [item.value for item in items]
+
+    def key_sql(value: Value) -> str:
+        require_groupable(value.type, "GROUP BY")
+        if by_position and value in columns:
+            return str(columns.index(value) + 1)
+        return f"CAST({typed_sql(value)} AS {value.type.sql})" if value.is_literal else value.sql
+
+    def key(node: exp.Expr) -> str:
+        if type(node) in GROUPING_SETS:
+            return f"{GROUPING_SETS[type(node)]}({', '.join(map(key, node.expressions))})"
+        node = node.this if isinstance(node, exp.Paren) else node
+        named = find(columns, node.name) if isinstance(node, exp.Column) and not node.table else None
+        # Translating an expression again would give its subqueries other aliases, and so another text.
+        repeated = next((item.value for item in items if item.node == node), None)
+        return key_sql(column_at(node, columns) or named or repeated or scope.value(node))
+
+    _refuse_overlapping_sets(group)
+    if group.args.get("all"):
+        keys = [key_sql(item.value) for item in items if item.is_key]
+    else:
+        keys = [key(node) for node in group.expressions]
+    return f" GROUP BY {', '.join(keys) or '()'}"
+
+
+def _refuse_overlapping_sets(group: exp.Group) -> None:
+    """With ROLLUP(a, a + 1), BigQuery computes a selected a + 1 from the first key, and DuckDB from the second."""
+    keys = [key for sets in group.find_all(*GROUPING_SETS) for key in sets.expressions]
+    for key in keys:
+        read = list(key.find_all(exp.Column))
+        computed = type(key) not in (exp.Column, exp.Paren, *GROUPING_SETS)
+        if computed and read and all(column in keys for column in read):
+            raise Unsupported(f"grouping sets of both {key.sql('bigquery')} and its columns; use an alias")

@@ -1,0 +1,206 @@
+"""sqlglot's BigQuery dialect, adjusted so that its tree says just what was written."""
+
+import logging
+import re
+from functools import partial
+from typing import Any
+
+from sqlglot import exp, parser
+from sqlglot.dialects.bigquery import BigQuery
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.parsers.bigquery import BigQueryParser
+from sqlglot.tokens import Token, TokenType
+
+from scheduling.errors import Failure
+
+from .refusals import Unsupported
+
+# sqlglot logs the text of each statement that it can't parse. Here the caller gets an error instead.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+MAX_SCRIPT_CHARACTERS = 4_000_000  # BigQuery takes 1 MB
+
+# From the loosest binding to the tightest. sqlglot would give them all the same precedence.
+BITWISE_LEVELS: list[dict[tuple[TokenType, ...], type[exp.Binary]]] = [
+    {(TokenType.PIPE,): exp.BitwiseOr},
+    {(TokenType.CARET,): exp.BitwiseXor},
+    {(TokenType.AMP,): exp.BitwiseAnd},
+    {(TokenType.LT, TokenType.LT): exp.BitwiseLeftShift, (TokenType.GT, TokenType.GT): exp.BitwiseRightShift},
+]
+
+
+class Pipe(exp.Select):
+    """A query in pipe syntax: `this` is a query or a FROM clause, and `operators` follow it."""
+
+    arg_types = {**exp.Select.arg_types, "this": True, "operators": False}
+
+
+class PipeOperator(exp.Expression):
+    arg_types = {"this": True, "expressions": False, "group": False}
+
+
+class Tokenizer(BigQuery.Tokenizer):
+    # The words of scripting are left as plain words, for `scripts` to read.
+    COMMANDS = set()
+    KEYWORDS = {
+        word: kind
+        for word, kind in BigQuery.Tokenizer.KEYWORDS.items()
+        if kind not in (TokenType.COMMAND, TokenType.BEGIN)
+    }
+    # Raw bytes arrive as raw strings, which `tokenize` tells apart by their prefix.
+    RAW_STRINGS = [
+        (prefix + quote, quote)
+        for prefix in ("r", "R", "rb", "rB", "Rb", "RB", "br", "bR", "Br", "BR")
+        for quote in ("'", '"', "'''", '"""')
+    ]
+
+
+class Parser(BigQueryParser):
+    # Every call stays a name with arguments, to be looked up among our own signatures.
+    FUNCTIONS = {}
+    FUNCTION_PARSERS = {
+        name: BigQueryParser.FUNCTION_PARSERS[name] for name in ("ARRAY", "CAST", "EXTRACT", "SAFE_CAST")
+    }
+    NO_PAREN_FUNCTION_PARSERS = {
+        name: BigQueryParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")
+    }
+    EXTRACT_FUNCTIONS = {}
+    FACTOR = {TokenType.STAR: exp.Mul, TokenType.SLASH: exp.Div, TokenType.DPIPE: exp.DPipe}
+    LAMBDAS = {TokenType.FARROW: BigQueryParser.LAMBDAS[TokenType.FARROW]}
+    COLUMN_OPERATORS = {TokenType.DOT: None}
+    PLACEHOLDER_PARSERS = {
+        TokenType.PARAMETER: BigQueryParser.PLACEHOLDER_PARSERS[TokenType.PARAMETER],
+        TokenType.PLACEHOLDER: lambda self: self._parse_positional_parameter(),
+    }
+    SUPPORTS_IMPLICIT_UNNEST = False
+    ADD_JOIN_ON_TRUE = False
+
+    def _parse_column_ops(self, this: exp.Expr | None) -> exp.Expr | None:
+        """Leave SAFE. and NET. as parts of a function's name."""
+        return parser.Parser._parse_column_ops(self, this)
+
+    def _parse_positional_parameter(self) -> exp.Expr:
+        position = sum(token.token_type == TokenType.PLACEHOLDER for token in self._tokens[: self._index])
+        return exp.Parameter(this=exp.var(str(position)))
+
+    def _parse_bitwise(self, level: int = 0) -> exp.Expr | None:
+        return self._parse_bitwise_after(self._parse_term(), level)
+
+    def _parse_bitwise_after(self, this: exp.Expr | None, loosest: int) -> exp.Expr | None:
+        while self._curr.token_type in (TokenType.PIPE, TokenType.CARET, TokenType.AMP) or (
+            self._curr.token_type == self._next.token_type in (TokenType.LT, TokenType.GT)
+        ):
+            ahead = (self._curr.token_type, self._next.token_type)
+            level, tokens = next(
+                (level, tokens)
+                for level, operators in enumerate(BITWISE_LEVELS)
+                for tokens in operators
+                if ahead[: len(tokens)] == tokens
+            )
+            if level < loosest:
+                break
+            self._advance(len(tokens))
+            operator = BITWISE_LEVELS[level][tokens]
+            this = self.expression(operator(this=this, expression=self._parse_bitwise(level + 1)))
+        return this
+
+    def _parse_interval(self, *args: Any, **kwargs: Any) -> exp.Interval | None:
+        if not self._match(TokenType.INTERVAL):
+            return None
+        count, unit = self._parse_bitwise(), self._parse_var(any_token=True, upper=True)
+        if not count or not unit or self._match_text_seq("TO"):
+            raise Unsupported("INTERVAL, other than INTERVAL count part")
+        return exp.Interval(this=count, unit=unit)
+
+    def _parse_table(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        table = super()._parse_table(*args, **kwargs)
+        if isinstance(table, exp.Table) and self._match_pair(TokenType.WITH, TokenType.OFFSET):
+            self._match(TokenType.ALIAS)
+            name = self._parse_id_var(any_token=False, tokens=self.UNNEST_OFFSET_ALIAS_TOKENS)
+            table.set("offset", name or exp.to_identifier("offset"))
+        return table
+
+    def _parse_select_query(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        if self._curr.token_type == TokenType.FROM:
+            return Pipe(this=self._parse_from(joins=True))
+        return super()._parse_select_query(*args, **kwargs)
+
+    def _parse_pipe_syntax_query(self, query: exp.Query) -> exp.Query:
+        pipe = query if isinstance(query, Pipe) else Pipe(this=query)
+        while self._match(TokenType.PIPE_GT):
+            pipe.append("operators", self._parse_pipe_operator())
+        if self._curr and self._curr.token_type != TokenType.R_PAREN:
+            raise Unsupported(f"{self._curr.text.upper()} in the pipe operator on line {self._curr.line}")
+        return pipe
+
+    def _parse_pipe_operator(self) -> exp.Expr:
+        if clause := self._parse_join() or self._parse_order() or self._parse_where() or self._parse_pivot():
+            return clause
+        if self._match(TokenType.LIMIT):
+            count = self._parse_term()
+            return exp.Limit(expression=count, offset=self._match(TokenType.OFFSET) and self._parse_term())
+        name = self._curr.text.upper()
+        self._advance()
+        if name in ("UNION", "INTERSECT", "EXCEPT") and self._match_texts(("ALL", "DISTINCT")):
+            name += f" {self._prev.text.upper()}"
+            name += " BY NAME" if self._match_text_seq("BY", "NAME") else ""
+            query = partial(self._parse_wrapped, self._parse_select)
+            return PipeOperator(this=name, expressions=self._parse_csv(query))
+        if name == "SELECT" and self._match(TokenType.DISTINCT):
+            name += " DISTINCT"
+        elif name == "SET":
+            return PipeOperator(this=name, expressions=self._parse_csv(self._parse_assigned_column))
+        elif name not in ("SELECT", "EXTEND", "WINDOW", "DROP", "RENAME", "AS", "DISTINCT", "AGGREGATE"):
+            raise Unsupported(f"the pipe operator {name}")
+        operator = PipeOperator(this=name, expressions=self._parse_expressions())
+        if name == "AGGREGATE" and self._match(TokenType.GROUP_BY):
+            operator.set("group", self._parse_expressions())
+        return operator
+
+    def _parse_assigned_column(self) -> exp.Expr:
+        name = self._parse_id_var()
+        if not self._match(TokenType.EQ):
+            self.raise_error("Expected = after the column")
+        return self.expression(exp.EQ(this=name, expression=self._parse_disjunction()))
+
+
+DIALECT = BigQuery()
+
+
+def tokenize(text: str) -> list[Token]:
+    if len(text) > MAX_SCRIPT_CHARACTERS:
+        raise Failure(f"The script is longer than {MAX_SCRIPT_CHARACTERS:,} characters.")
+    try:
+        tokens = Tokenizer(DIALECT).tokenize(text)
+    except TokenError as error:
+        raise Failure(f"Syntax error: {error.__cause__ or error}") from error
+    for token in tokens:
+        if token.token_type in (TokenType.STRING, TokenType.BYTE_STRING, TokenType.RAW_STRING):
+            _read_quoted(token, text[token.start : token.end + 1])
+    return tokens
+
+
+def _read_quoted(token: Token, written: str) -> None:
+    """Leave a bytes literal as one character a byte, and reject the escapes that sqlglot would drop."""
+    prefix = written[: written.index(written[-1])].lower()
+    if "r" not in prefix:
+        for escape in re.findall(r"\\(.)", written, re.DOTALL):
+            if escape not in "abfnrtv\\?\"'`0123xXuU":
+                raise Failure(f"Syntax error at line {token.line}: illegal escape sequence \\{escape}")
+    elif "b" in prefix:
+        token.token_type = TokenType.BYTE_STRING
+        token.text = token.text.encode().decode("latin-1")
+
+
+def parse(tokens: list[Token], text: str) -> exp.Expr:
+    """Parse the tokens of one statement or expression."""
+    try:
+        tree = Parser(dialect=DIALECT).parse(tokens, text)[0]
+    except ParseError as error:
+        found = error.errors[0]
+        reason = re.sub(r" for <class .*| but got <Token.*", "", found["description"])
+        reason = "Incomplete expression" if reason.startswith("Required keyword") else reason
+        raise Failure(f"Syntax error at line {found['line']}, near {found['highlight']}: {reason}") from error
+    if tree is None:
+        raise Failure("Syntax error: an expression is missing")
+    return tree

@@ -1,0 +1,172 @@
+"""GoogleSQL's types, and the DuckDB types that hold them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sqlglot import exp
+from sqlglot.generators.bigquery import BigQueryGenerator
+
+from scheduling.errors import Failure
+from scheduling.targets import quote_identifier
+
+from .refusals import Unsupported, allow_only
+
+SCALARS = {
+    "BOOL": "BOOLEAN",
+    "BYTES": "BLOB",
+    "DATE": "DATE",
+    "DATETIME": "TIMESTAMP",
+    "FLOAT64": "DOUBLE",
+    "INT64": "BIGINT",
+    "JSON": "JSON",
+    "NUMERIC": "DECIMAL(38,9)",
+    "STRING": "VARCHAR",
+    "TIME": "TIME",
+    "TIMESTAMP": "TIMESTAMPTZ",
+}
+
+
+@dataclass(frozen=True)
+class Type:
+    name: str
+    parts: tuple["Type", ...] = ()  # an array's element, or a struct's fields
+    names: tuple[str, ...] = ()  # of a struct's fields; empty for an anonymous one
+    limits: tuple[int, ...] = field(default=(), compare=False)  # a column's, as in STRING(10)
+
+    def __str__(self) -> str:
+        if self.is_struct:
+            fields = (f"{_quoted_if_needed(name)} {part}".lstrip() for name, part in self.fields)
+            return f"STRUCT<{', '.join(fields)}>"
+        if self.is_array:
+            return f"ARRAY<{self.element}>"
+        return f"{self.name}({', '.join(map(str, self.limits))})" if self.limits else self.name
+
+    @cached_property
+    def sql(self) -> str:
+        if self.is_struct:
+            fields = zip(sql_names(self.names), self.parts, strict=True)
+            return f"STRUCT({', '.join(f'{name} {part.sql}' for name, part in fields)})"
+        return f"{self.element.sql}[]" if self.is_array else SCALARS[self.settled.name]
+
+    @property
+    def is_array(self) -> bool:
+        return self.name == "ARRAY"
+
+    @property
+    def is_struct(self) -> bool:
+        return self.name == "STRUCT"
+
+    @property
+    def element(self) -> "Type":
+        return self.parts[0]
+
+    @property
+    def fields(self) -> list[tuple[str, "Type"]]:
+        return list(zip(self.names, self.parts, strict=True))
+
+    @cached_property
+    def settled(self) -> "Type":
+        """The type that a value has once it is a column: a bare NULL is an INT64, and limits are dropped."""
+        if self.name == "NULL":
+            return INT64
+        return Type(self.name, tuple(part.settled for part in self.parts), self.names)
+
+    def holds(self, *names: str) -> bool:
+        return self.name in names or any(part.holds(*names) for part in self.parts)
+
+    def as_json(self) -> list[Any]:
+        return [self.name, [part.as_json() for part in self.parts], self.names, self.limits]
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> "Type":
+        name, parts, names, limits = data
+        return cls(name, tuple(map(cls.from_json, parts)), tuple(names), tuple(limits))
+
+
+BOOL, BYTES, DATE, DATETIME, FLOAT64, INT64, JSON, NUMERIC, STRING, TIME, TIMESTAMP = map(Type, SCALARS)
+NULL = Type("NULL")  # of a bare NULL and of ERROR(), which take whichever type is wanted
+PART = Type("PART")  # an argument such as DAY or WEEK(MONDAY)
+
+PARSED_TYPES = {
+    exp.DType.BIGINT: INT64,
+    exp.DType.BINARY: BYTES,
+    exp.DType.BOOLEAN: BOOL,
+    exp.DType.DATE: DATE,
+    exp.DType.DECIMAL: NUMERIC,
+    exp.DType.DOUBLE: FLOAT64,
+    exp.DType.INT: INT64,
+    exp.DType.JSON: JSON,
+    exp.DType.SMALLINT: INT64,
+    exp.DType.TEXT: STRING,
+    exp.DType.TIME: TIME,
+    exp.DType.TIMESTAMP: DATETIME,
+    exp.DType.TIMESTAMPTZ: TIMESTAMP,
+    exp.DType.TINYINT: INT64,
+}
+
+
+def array_of(element: Type) -> Type:
+    if element.is_array:
+        raise Failure("An array can't hold arrays.")
+    return Type("ARRAY", (element,))
+
+
+def struct_of(fields: Iterable[tuple[str, Type]]) -> Type:
+    pairs = list(fields)
+    if not pairs:
+        raise Unsupported("a STRUCT without fields")
+    return Type("STRUCT", tuple(part for _, part in pairs), tuple(name for name, _ in pairs))
+
+
+def read_type(node: exp.Expr) -> Type:
+    if isinstance(node, exp.ColumnDef):
+        if node.find(exp.NotNullColumnConstraint):
+            raise Unsupported("NOT NULL on the field of a STRUCT")
+        return read_type(node.args["kind"])
+    allow_only(node, "this", "expressions", "nested")
+    if node.this == exp.DType.ARRAY and len(node.expressions) == 1:
+        return array_of(read_type(node.expressions[0]))
+    if node.this == exp.DType.STRUCT:
+        return struct_of(
+            (part.name if isinstance(part, exp.ColumnDef) else "", read_type(part))
+            for part in node.expressions
+        )
+    if node.this not in PARSED_TYPES:
+        raise Unsupported(f"the type {node.sql('bigquery' if node.this == exp.DType.BIGDECIMAL else None)}")
+    return Type(PARSED_TYPES[node.this].name, limits=tuple(int(limit.name) for limit in node.expressions))
+
+
+def quote(name: str) -> str:
+    """Quote any text as one DuckDB identifier."""
+    if "\0" in name:
+        raise Failure("A name can't hold a NUL character.")
+    return '"' + name.replace('"', '""') + '"'
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """GoogleSQL's columns and fields may have no name, or share one. DuckDB's may not."""
+    taken: dict[str, str] = {}
+    for position, name in enumerate(names, start=1):
+        if "$" in name:  # it would read as a placeholder in a template
+            raise Failure(f"Invalid field name: {name}")
+        name = name or f"_field_{position}"
+        stem, repeats = name, 0
+        while name.lower() in taken:
+            repeats += 1
+            name = f"{stem}_{repeats}"
+        taken[name.lower()] = name
+    return list(taken.values())
+
+
+def sql_names(names: Iterable[str]) -> list[str]:
+    return [quote(name) for name in distinct_names(names)]
+
+
+def _quoted_if_needed(name: str) -> str:
+    plain = re.fullmatch(r"([A-Za-z_][A-Za-z_0-9]*)?", name)
+    return (
+        name if plain and name.lower() not in BigQueryGenerator.RESERVED_KEYWORDS else quote_identifier(name)
+    )
