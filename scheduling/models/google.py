@@ -1,0 +1,120 @@
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.urls import reverse
+
+from scheduling.errors import Failure
+from scheduling.google.identity import DefaultCredentials, Identity, ServiceAccountKey
+from scheduling.models.fields import SealedField, unseal, validate_id
+from scheduling.models.repositories import validate_project
+from scheduling.models.work import Work
+
+
+class GoogleConnection(models.Model):
+    """A Google Cloud project and location, and the credentials with which Formbeat calls it."""
+
+    class Credentials(models.TextChoices):
+        KEY = "key", "A service account's key"
+        DEFAULT = "default", "This server's Application Default Credentials"
+
+    project = models.CharField("project ID", max_length=100, validators=[validate_project])
+    location = models.CharField(max_length=64, validators=[validate_id])
+    credentials = models.CharField(max_length=16, choices=Credentials, default=Credentials.KEY)
+    key_account = models.CharField("key's account", max_length=254, blank=True)
+    key_id = models.TextField("key's ID", blank=True)
+    private_key = SealedField(blank=True)
+    impersonate = models.EmailField(blank=True)
+
+    class Meta:
+        verbose_name = "Google Cloud connection"
+        ordering = ["project", "location"]
+        constraints = [
+            models.UniqueConstraint(
+                name="one_connection_per_place",
+                fields=["project", "location"],
+                violation_error_message="This project and location are connected already.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.project} ({self.location})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("connection", args=[self.pk])
+
+    def clean(self) -> None:
+        try:
+            Identity(DefaultCredentials(), self.impersonate)
+        except Failure as error:
+            raise ValidationError({"impersonate": str(error)}) from error
+
+    @property
+    def acts_as(self) -> str:
+        return self.impersonate or self.key_account or str(DefaultCredentials())
+
+    def identity(self) -> Identity:
+        if self.credentials == self.Credentials.DEFAULT:
+            return Identity(DefaultCredentials(), self.impersonate)
+        key = ServiceAccountKey(self.key_account, self.key_id, unseal(self.private_key))
+        return Identity(key, self.impersonate)
+
+
+class GoogleGrant(models.Model):
+    """A person's consent for runs to use BigQuery as them."""
+
+    user = models.OneToOneField("User", models.CASCADE, related_name="google_grant")
+    refresh_token = SealedField()
+    granted_at = models.DateTimeField(auto_now=True)
+    revoked = models.BooleanField(default=False)  # it is kept, unused, until Google has been told
+
+    class Meta:
+        verbose_name = "BigQuery authorisation"
+
+    def __str__(self) -> str:
+        return f"BigQuery access of {self.user}"
+
+
+class GoogleSync(Work):
+    """Keeps a repository in step with Google. It never finishes; its lease makes the passes take turns."""
+
+    repository = models.OneToOneField("Repository", models.CASCADE, related_name="sync")
+    read_until = models.DateTimeField()  # every invocation that started before this is accounted for
+    seen = models.JSONField(default=list)  # IDs of the latest of those, which the next pass reads again
+    synced_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"sync of repository {self.repository_id}"
+
+
+class Handover(models.Model):
+    """Who holds the schedule of an imported configuration. Ours stays paused unless it is Formbeat."""
+
+    class State(models.TextChoices):
+        GOOGLE = "google", "Scheduled by Google"
+        TAKING_OVER = "taking_over", "Taking over"
+        FORMBEAT = "formbeat", "Scheduled by Formbeat"
+        HANDING_BACK = "handing_back", "Handing back"
+
+    configuration = models.OneToOneField("Configuration", models.CASCADE, related_name="handover")
+    state = models.CharField(max_length=16, choices=State, default=State.GOOGLE)
+    # Whether the side that gives the schedule up had it on. Stored first, since the move erases the evidence.
+    was_on = models.BooleanField(null=True)
+    fingerprint = models.CharField(max_length=64)  # of Google's settings, as they were imported
+    note = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.get_state_display()
+
+    @property
+    def is_moving(self) -> bool:
+        return self.state in (self.State.TAKING_OVER, self.State.HANDING_BACK)
+
+
+class Quota(models.Model):
+    """The requests that all workers together have made against one of Google's quotas."""
+
+    name = models.CharField(primary_key=True, max_length=300)
+    spent = models.JSONField(default=dict)  # {epoch second: requests}, for the last minute
+
+    def __str__(self) -> str:
+        return self.name

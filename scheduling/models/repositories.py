@@ -1,12 +1,14 @@
 import uuid
 
 from django.core.exceptions import ValidationError
-from django.core.validators import RegexValidator
+from django.core.validators import MinValueValidator, RegexValidator
 from django.db import models
 from django.urls import reverse
 
 from scheduling.models.fields import CommitishField, GitUrlField, SealedField, SubfolderField, validate_id
 from scheduling.models.work import Queue
+
+validate_project = RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_.:-]*\Z", "This is not a project ID.")
 
 
 def default_workspace_overrides() -> dict[str, str]:
@@ -23,11 +25,7 @@ class Repository(models.Model):
         BIGQUERY = "bigquery", "BigQuery"
 
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
-    project = models.CharField(
-        max_length=100,
-        default="local",
-        validators=[RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_.:-]*\Z", "This is not a project ID.")],
-    )
+    project = models.CharField(max_length=100, default="local", validators=[validate_project])
     location = models.CharField(max_length=64, default="local", validators=[validate_id])
     name = models.CharField("ID", max_length=100, validators=[validate_id])
     display_name = models.CharField(max_length=200, blank=True)
@@ -36,6 +34,16 @@ class Repository(models.Model):
     warehouse = models.CharField(max_length=16, choices=Warehouse, default=Warehouse.DUCKDB)
     service_account = models.ForeignKey(
         "ServiceAccount", models.PROTECT, null=True, blank=True, verbose_name="default service account"
+    )
+
+    connection = models.ForeignKey(
+        "GoogleConnection", models.PROTECT, null=True, blank=True, related_name="repositories"
+    )
+    bigquery_location = models.CharField(
+        "BigQuery location", max_length=64, blank=True, validators=[validate_id]
+    )
+    max_bytes_billed = models.BigIntegerField(
+        "maximum bytes billed", null=True, blank=True, validators=[MinValueValidator(1)]
     )
 
     git_url = GitUrlField("git URL", max_length=1000, blank=True)
@@ -80,6 +88,10 @@ class Repository(models.Model):
     @property
     def resource_name(self) -> str:
         return f"projects/{self.project}/locations/{self.location}/repositories/{self.name}"
+
+    @property
+    def on_google(self) -> bool:
+        return self.engine == self.Engine.GOOGLE
 
     @property
     def on_bigquery(self) -> bool:

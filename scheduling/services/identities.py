@@ -1,9 +1,14 @@
 """As whom a workflow or a run acts, and who may choose that."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.db.models import QuerySet
 
 from scheduling.actors import Actor
-from scheduling.models import ReleaseConfig, Run, ServiceAccount, WorkflowConfig
+from scheduling.models import ReleaseConfig, Repository, Run, ServiceAccount, User, WorkflowConfig
+from scheduling.models.google import GoogleGrant
 from scheduling.selectors.access import require_act_as
 
 MAX_ACCOUNTS = 100
@@ -14,16 +19,14 @@ def effective_account(subject: WorkflowConfig | Run) -> ServiceAccount | None:
 
 
 def check_identity(actor: Actor, subject: WorkflowConfig | Run) -> None:
-    if subject.run_as_user_id and subject.service_account_id:
-        raise ValidationError("Choose a service account or your own credentials, not both.")
-    if subject.run_as_user_id and actor.user and actor.user != subject.run_as_user:
-        raise PermissionDenied(
-            f"This runs with the credentials of {subject.run_as_user}. Attach your own, or a service account."
-        )
-    account = effective_account(subject)
-    if subject.repository.on_bigquery and not (account or subject.run_as_user_id):
+    if subject.run_as_user:
+        _check_user(actor, subject, subject.run_as_user)
+    elif account := effective_account(subject):
+        require_act_as(actor, account)
+    elif subject.repository.on_bigquery:
         raise ValidationError({"service_account": "Choose a service account: the repository has no default."})
-    require_act_as(actor, account)
+    if isinstance(subject, WorkflowConfig) and subject.release and subject.compile_first:
+        require_release_users(actor, subject.release, apart_from=subject)
 
 
 def check_account_limit(workflow: WorkflowConfig) -> None:
@@ -35,6 +38,68 @@ def check_account_limit(workflow: WorkflowConfig) -> None:
 
 
 def require_release_identities(actor: Actor, release: ReleaseConfig) -> None:
-    """Whoever changes a release's code decides what its workflows' identities will execute."""
-    workflows = release.workflows.select_related("service_account", "repository__service_account")
-    require_act_as(actor, *map(effective_account, workflows))
+    require_workflow_identities(actor, release.workflows.all())
+    _require_own(actor, _about_to_follow(release))
+
+
+def require_workflow_identities(actor: Actor, workflows: QuerySet[WorkflowConfig]) -> None:
+    """Whoever changes the code of these workflows decides what their identities will execute."""
+    _require_own(actor, workflows)
+    with_accounts = workflows.select_related("service_account", "repository__service_account")
+    require_act_as(actor, *map(effective_account, with_accounts))
+
+
+def require_release_users(
+    actor: Actor, release: ReleaseConfig, *, apart_from: WorkflowConfig | None = None
+) -> None:
+    """Even a compile changes the live result, and so what runs under a person's credentials."""
+    _require_own(actor, release.workflows.exclude(pk=apart_from.pk if apart_from else None))
+    _require_own(actor, _about_to_follow(release))
+
+
+def require_repository_users(actor: Actor, repository: Repository) -> None:
+    """For a change to where a repository's code comes from."""
+    _require_own(actor, WorkflowConfig.objects.filter(release__repository=repository))
+
+
+def _about_to_follow(release: ReleaseConfig) -> QuerySet[Run]:
+    return release.runs.filter(finished_at=None, started_at=None, follows_live=True)
+
+
+def _require_own(actor: Actor, subjects: QuerySet[Any]) -> None:
+    if actor.user and (theirs := subjects.exclude(run_as_user=None).exclude(run_as_user=actor.user).first()):
+        raise PermissionDenied(
+            f"This would change what “{theirs}” runs with the credentials of {theirs.run_as_user}. "
+            f"Ask {theirs.run_as_user} to do it, or first attach your own credentials or a service account."
+        )
+
+
+def _check_user(actor: Actor, subject: WorkflowConfig | Run, user: User) -> None:
+    if subject.service_account_id:
+        raise ValidationError("Choose a service account or your own credentials, not both.")
+    if not subject.repository.on_bigquery:
+        raise ValidationError("A user's credentials work only on BigQuery.")
+    if actor.user is None or (isinstance(subject, Run) and _is_as_configured(subject)):
+        return  # if the grant has ended, the run fails and says so
+    if actor.user != user:
+        raise PermissionDenied(
+            f"This runs with the credentials of {user}. To change it, attach your own, or a service account."
+        )
+    if not GoogleGrant.objects.filter(user=user, revoked=False).exists():
+        raise ValidationError({"run_as_user": "Authorise access to BigQuery on your profile page first."})
+
+
+def _is_as_configured(run: Run) -> bool:
+    """Whether a run does only what its workflow's schedule would, or repeats a part of that."""
+    workflow, first = run.workflow, run
+    while first.rerun_of:
+        first = first.rerun_of
+    return (
+        workflow is not None
+        and run.result == workflow.live_result
+        and _unordered(first.options.values()) == _unordered(workflow.options.values())
+    )
+
+
+def _unordered(values: Iterable[Any]) -> list[Any]:
+    return [set(value) if isinstance(value, list) else value for value in values]
