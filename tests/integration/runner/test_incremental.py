@@ -1,0 +1,124 @@
+import pytest
+
+from tests.support.runs import MemoryRun, compile_files, graph_of, rows, run_cleanly, table, target
+
+
+def incremental(first, later, **definition):
+    return graph_of(table("t", first, type="incremental", incrementalQuery=later, **definition))
+
+
+def run_twice(warehouse, compiled, **options):
+    run_cleanly(compiled, warehouse)
+    return MemoryRun(compiled, **options).advance(warehouse)
+
+
+def test_an_append_goes_by_the_tables_column_names(warehouse):
+    run_twice(
+        warehouse, incremental("SELECT 1 AS a, 2 AS `order`", "SELECT 4 AS `order`, 3 AS a, 5 AS extra")
+    )
+
+    assert rows(warehouse, "t") == [(1, 2), (3, 4)]
+
+
+@pytest.mark.parametrize(("protected", "expected"), [(False, [(1,)]), (True, [(1,), (2,)])])
+def test_a_full_refresh_rebuilds_a_table_unless_it_is_protected(warehouse, protected, expected):
+    run_twice(
+        warehouse, incremental("SELECT 1 AS n", "SELECT 2 AS n", protected=protected), full_refresh=True
+    )
+
+    assert rows(warehouse, "t") == expected
+
+
+def test_a_view_in_its_place_is_replaced_by_a_full_build(warehouse):
+    run_cleanly(graph_of(table("t", "SELECT 0 AS n", type="view")), warehouse)
+    run_cleanly(incremental("SELECT 1 AS n", "SELECT 2 AS n"), warehouse)
+
+    assert rows(warehouse, "t") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("bigquery", "expected"),
+    [
+        ({}, [(1, "new"), (2, "new"), (3, "new")]),
+        ({"updatePartitionFilter": "id > 1"}, [(1, "new"), (1, "old"), (2, "new"), (3, "new")]),
+        (
+            {"incrementalPredicates": ["DATAFORM_DEST.id < 2", " "]},
+            [(1, "new"), (2, "new"), (2, "old"), (3, "new")],
+        ),
+    ],
+)
+def test_a_unique_key_merges_within_the_filters(warehouse, bigquery, expected):
+    first = "SELECT id, 'old' AS age FROM UNNEST([1, 2]) AS id"
+    later = "SELECT id, 'new' AS age FROM UNNEST([1, 2, 3]) AS id"
+
+    run = run_twice(warehouse, incremental(first, later, uniqueKey=["id"], bigquery=bigquery))
+
+    assert (run.errors, rows(warehouse, "t")) == ({}, expected)
+
+
+def test_insert_overwrite_replaces_only_the_partitions_that_the_query_has(warehouse):
+    query = "SELECT TIMESTAMP(DATE(2026, 1, day)) AS seen, day, '{}' AS age FROM UNNEST({}) AS day"
+    compiled = incremental(
+        query.format("old", [1, 2, 2]),
+        query.format("new", [2, 3]),
+        incrementalStrategy="INSERT_OVERWRITE",
+        bigquery={"partitionBy": "DATE(seen)"},
+    )
+
+    assert run_twice(warehouse, compiled).errors == {}
+    assert rows(warehouse, "t", "day, age") == [(1, "old"), (2, "new"), (3, "new")]
+
+
+OLD = "SELECT 1 AS id, 'x' AS a"
+WIDER = "SELECT 2 AS id, 'y' AS a, 5 AS b, 'z' AS c"
+OTHER = "SELECT 2 AS id, 5 AS b"
+
+
+@pytest.mark.parametrize(
+    ("policy", "later", "expected"),
+    [
+        ("FAIL", "SELECT 'y' AS A, 2 AS ID", [(1, "x"), (2, "y")]),
+        ("EXTEND", WIDER, [(1, "x", None, None), (2, "y", 5, "z")]),
+        ("SYNCHRONIZE", OTHER, [(1, None), (2, 5)]),
+    ],
+)
+@pytest.mark.parametrize("key", [[], ["id"]])
+def test_a_schema_change_is_applied_and_filled_in_the_same_run(warehouse, policy, later, expected, key):
+    run = run_twice(warehouse, incremental(OLD, later, onSchemaChange=policy, uniqueKey=key))
+
+    assert (run.errors, rows(warehouse, "t")) == ({}, expected)
+    assert [each.target for each in warehouse.list_tables()] == [target("t")]
+
+
+@pytest.mark.parametrize(
+    ("policy", "later", "reason"),
+    [
+        ("FAIL", WIDER, "adds b, adds c"),
+        ("FAIL", "SELECT 2 AS id", "lacks a"),
+        ("EXTEND", OTHER, "lacks a"),
+        ("SYNCHRONIZE", "SELECT 'y' AS a", "lacks id, which is part of the table's uniqueKey"),
+    ],
+)
+def test_a_forbidden_schema_change_fails_and_leaves_the_table(warehouse, policy, later, reason):
+    run = run_twice(warehouse, incremental(OLD, later, onSchemaChange=policy, uniqueKey=["id"]))
+
+    assert reason in run["t"].error
+    assert rows(warehouse, "t") == [(1, "x")]
+
+
+def test_a_schema_check_sees_variables_but_does_not_repeat_a_pre_operations_writes(warehouse):
+    warehouse.query("CREATE TABLE shop.analytics.audit (n INT64)")
+    compiled = compile_files(
+        {
+            "t.sqlx": """config { type: "incremental", onSchemaChange: "EXTEND" }
+            pre_operations {
+              DECLARE latest INT64 DEFAULT ${when(incremental(), `(SELECT MAX(n) FROM ${self()})`, "0")};
+              INSERT INTO shop.analytics.audit VALUES (latest);
+            }
+            SELECT latest + 1 AS n ${when(incremental(), ", latest AS previous")}"""
+        }
+    )
+
+    assert run_twice(warehouse, compiled).errors == {}
+    assert rows(warehouse, "t") == [(1, None), (2, 1)]
+    assert rows(warehouse, "audit") == [(0,), (1,)]
