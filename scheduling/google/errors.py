@@ -146,7 +146,7 @@ def _auth_error(error: GoogleAuthError, identity: Identity) -> Exception:
     if isinstance(identity.source, UserGrant) and "invalid_grant" in message:
         return Failure(
             f"The access to BigQuery that {identity.source} gave was revoked or has expired. "
-            f"{identity.source} must authorise it again, or an editor must attach their own credentials "
+            f"{identity.source} must authorise it again, or an admin must attach their own credentials "
             "or a service account to the workflow."
         )
     if status:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from secrets import compare_digest
 
 import requests
-from google_auth_oauthlib.flow import Flow  # type: ignore[import-untyped]
+from google_auth_oauthlib.flow import Flow
 from oauthlib.oauth2 import OAuth2Error  # type: ignore[import-untyped]
 
 from scheduling.errors import Failure

@@ -1,9 +1,11 @@
 """Convert between BigQuery's schemas and values and those of the Warehouse protocol."""
 
 import base64
+import json
 import math
 from collections.abc import Iterable
 from datetime import date, time
+from decimal import Decimal
 from typing import Any
 
 from google.cloud.bigquery import SchemaField
@@ -43,13 +45,15 @@ def as_json(value: Any) -> Any:
         case list():
             return [as_json(item) for item in value]
         case float() if not math.isfinite(value):
-            return str(value)
+            return json.dumps(value)
         case None | int() | float() | str():
             return value
         case bytes():
             return base64.b64encode(value).decode()
         case date() | time():
-            return value.isoformat()
+            return value.isoformat().replace("+00:00", "Z")
+        case Decimal():
+            return f"{value:f}"
     return str(value)
 
 

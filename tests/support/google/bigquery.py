@@ -143,6 +143,7 @@ class BigQuery:
         if name in self.dataset_names():
             raise refusal(409, "duplicate", f"Already Exists: Dataset {':'.join(name)}")
         self.datasets[name] = call.body
+        self.warehouse.create_datasets([Target(*name, "")], location=call.body.get("location", ""))
         return call.body
 
     @route("GET", f"{PROJECT}/datasets/(*)/tables", "bigquery.tables.list")
