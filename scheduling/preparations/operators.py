@@ -81,6 +81,9 @@ def _columns(operator: str, sql: str, tokens: Sequence[Token]) -> dict[str, str]
 
 
 def _aggregate(sql: str, tokens: Sequence[Token]) -> Operator:
+    for token in tokens:
+        if token.word in ("ROLLUP", "CUBE", "GROUPING SETS") and not token.depth:
+            raise Failure(f"Formbeat can't run AGGREGATE with {token.word}.")
     aggregates, *grouping = (text_of(sql, part).rstrip(",") for part in cut(tokens, at="GROUP BY"))
     groups = [syntax.select(f"SELECT {part} FROM input", clauses=()).expressions for part in grouping]
     body = ", ".join(part for part in [*grouping, aggregates] if part)

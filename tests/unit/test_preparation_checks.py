@@ -86,6 +86,7 @@ def test_what_only_looks_like_more_is_accepted(text):
         (steps.Custom("SELECT a FROM t UNION ALL SELECT a"), "another clause"),
         (steps.Custom("JOIN t ON TRUE WHERE a"), "another clause"),
         (steps.Custom("LIMIT 1 UNION ALL SELECT 1"), "can't follow LIMIT"),
+        (steps.Custom("AGGREGATE SUM(a) GROUP BY GROUPING SETS (b, c)"), "with GROUPING SETS"),
         (steps.Custom("EXTEND 1"), "Name each new column"),
         (steps.Custom("SELECT"), "at least one column"),
     ],
