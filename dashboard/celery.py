@@ -1,14 +1,19 @@
 """The Celery app. Beat holds no user schedules: it fires a fixed tick, and the rows say what is due."""
 
+import logging
 from datetime import datetime, timedelta
+from typing import Any
 
-from celery import Celery
+from celery import Celery, Task
 from celery.schedules import schedstate, schedule
-from celery.signals import task_prerun
 from django.conf import settings
 from django.db import close_old_connections
 
+from scheduling.logs import Trouble
 from scheduling.models import Queue
+from scheduling.services.workers import DATABASE_TROUBLE
+
+logger = logging.getLogger(__name__)
 
 HOUSEKEEPING_THREADS = 8  # for ticks and sweeps, beside the slots that work can fill
 
@@ -21,11 +26,26 @@ class OnTheSecond(schedule):
         return schedstate(int(now.timestamp()) != int(last_run_at.timestamp()), 1 - now.microsecond / 1e6)
 
 
-app = Celery("formbeat", include=["scheduling.tasks"], fixups=[])
+class DatabaseTask(Task):  # type: ignore[type-arg]
+    """Looks after connections as Django does for requests. Celery's fix-up would reconnect for every tick."""
+
+    trouble = Trouble(logger, over="The database is back")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        close_old_connections()
+        try:
+            self.run(*args, **kwargs)
+        except DATABASE_TROUBLE as error:
+            self.trouble.report(f"The database is away, so work has to wait: {error}")
+        else:
+            self.trouble.clear()
+
+
+app = Celery("formbeat", include=["scheduling.tasks"], fixups=[], task_cls=DatabaseTask)
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",
     broker_transport_options=(
-        {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0}
+        {"socket_timeout": 5, "socket_connect_timeout": 2, "max_retries": 0, "health_check_interval": 5}
         if settings.REDIS_URL
         else {"polling_interval": 0.02}
     ),
@@ -33,6 +53,7 @@ app.conf.update(
     broker_connection_max_retries=None,
     task_default_queue=Queue.DEFAULT.value,
     task_ignore_result=True,
+    result_expires=None,
     task_publish_retry=False,
     worker_pool="threads",
     worker_concurrency=sum(settings.WORKER_SLOTS.values()) + HOUSEKEEPING_THREADS,
@@ -40,7 +61,7 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     beat_schedule={
-        name: {"task": f"scheduling.tasks.{name}", "schedule": every, "options": {"expires": 10}}
+        name: {"task": f"scheduling.tasks.{name}", "schedule": every}
         for name, every in {
             "tick": OnTheSecond(timedelta(seconds=1)),
             "sync_google": timedelta(minutes=1),
@@ -49,9 +70,3 @@ app.conf.update(
         }.items()
     },
 )
-
-
-@task_prerun.connect
-def drop_stale_connections(**kwargs: object) -> None:
-    """As Django does between requests. Celery's own fix-up would reconnect for every tick."""
-    close_old_connections()

@@ -8,25 +8,38 @@ import sys
 import threading
 from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
-from celery.beat import Scheduler, Service
+from celery import bootsteps
+from celery.beat import ScheduleEntry, Scheduler, Service
 from django.conf import settings
 from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
 from dashboard.celery import app
-from scheduling.services import backends, leases, workers
+from scheduling.errors import Failure
+from scheduling.models import Queue
+from scheduling.services import backends, leases, prompts, workers
 
 WEB_THREADS = 16
 STOP_WITHIN = 5  # seconds
 MAX_REQUEST_BYTES = 256 * 2**20
 
+_until_exit = ExitStack()
+
 
 def add_address_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="the interface to listen on")
     parser.add_argument("--port", type=int, default=8000, help="0 picks a free one")
+
+
+def add_pulse_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--pulse-file", type=Path, help="for a health check: touched each second while Redis can be reached"
+    )
 
 
 def open_web(host: str, port: int) -> tuple[Callable[[], None], str]:
@@ -64,7 +77,26 @@ def require_redis() -> None:
         )
 
 
-def worker(queues: Sequence[str]) -> Callable[[], None]:
+def worker(queues: Sequence[str], pulse_file: Path | None = None) -> Callable[[], None]:
+    class Pulse(bootsteps.StartStopStep):
+        """Runs in the consumer's own loop, and only while that is connected to the broker."""
+
+        requires = ("celery.worker.consumer.tasks:Tasks",)
+        entry = None
+
+        def start(self, consumer: Any) -> None:
+            self.entry = pulse_file and consumer.timer.call_repeatedly(1, pulse_file.touch)
+
+        def stop(self, consumer: Any) -> None:
+            if self.entry:
+                self.entry.cancel()
+
+    if Queue.DUCKDB in queues:
+        try:
+            _until_exit.enter_context(workers.sole_use_of_duckdb())
+        except Failure as failure:
+            raise CommandError(failure) from None
+    app.steps["consumer"].add(Pulse)
     controller = app.WorkController(
         queues=list(queues),
         hostname="formbeat",
@@ -72,11 +104,21 @@ def worker(queues: Sequence[str]) -> Callable[[], None]:
         without_mingle=True,
         without_gossip=True,
     )
+    threading.Thread(target=leases.keep_renewing, name="leases", daemon=True).start()
     return controller.start
 
 
-def beat() -> Callable[[], None]:
-    return Service(app, max_interval=1, scheduler_cls=Scheduler).start
+def beat(pulse_file: Path | None = None) -> Callable[[], None]:
+    class Prompter(Scheduler):
+        """Celery's own sending fills the broker while no worker listens, and the log while it is away."""
+
+        producer = None
+
+        def apply_entry(self, entry: ScheduleEntry, producer: object = None) -> None:
+            if prompts.send(entry.task, queue=Queue.DEFAULT.value) and pulse_file:
+                pulse_file.touch()
+
+    return Service(app, max_interval=1, scheduler_cls=Prompter).start
 
 
 def run_until_stopped(*parts: Callable[[], None]) -> None:
@@ -98,7 +140,7 @@ def run_until_stopped(*parts: Callable[[], None]) -> None:
     exit_code = int(failed.is_set())
     # Workers now let go of their runs, which the next start or another worker takes up at once.
     backends.close_warehouses()
-    workers.wait_until_idle(seconds=STOP_WITHIN)
+    workers.wind_down(seconds=STOP_WITHIN)
     logging.shutdown()
     sys.stdout.flush()
     # Celery's pool threads would be joined on a normal exit, however long a git fetch still takes.

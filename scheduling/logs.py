@@ -1,4 +1,4 @@
-"""Log lines that say which run or compile they belong to."""
+"""Log lines that say which run or compile they belong to, and that an outage does not drown."""
 
 import logging
 from collections.abc import Iterator
@@ -23,3 +23,30 @@ class SubjectFilter(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         record.subject = _subject.get()
         return True
+
+
+class ProbeFilter(logging.Filter):
+    """Drops Django's line for each failed health probe. The view says so once, and gives the cause."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        path = getattr(getattr(record, "request", None), "path", "")
+        return (path, getattr(record, "status_code", None)) != ("/healthz", 503)
+
+
+class Trouble:
+    """Logs an outage when it begins and when it ends, however often it is noticed in between."""
+
+    def __init__(self, logger: logging.Logger, *, over: str) -> None:
+        self.logger = logger
+        self.over = over
+        self.ongoing = False
+
+    def report(self, message: str) -> None:
+        if not self.ongoing:
+            self.ongoing = True
+            self.logger.warning(message)
+
+    def clear(self) -> None:
+        if self.ongoing:
+            self.ongoing = False
+            self.logger.warning(self.over)

@@ -1,11 +1,16 @@
+import logging
+
 from django.contrib.auth.decorators import login_not_required
-from django.db import DatabaseError
+from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
+from scheduling.logs import Trouble
 from scheduling.models import Installation, Repository
+
+_trouble = Trouble(logging.getLogger(__name__), over="/healthz passes again")
 
 
 @login_not_required
@@ -13,9 +18,13 @@ from scheduling.models import Installation, Repository
 def healthz(request: HttpRequest) -> HttpResponse:
     try:
         problem = "" if Installation.load().is_ticking(timezone.now()) else "ticks are not being processed"
-    except DatabaseError:
+    except Error:
         problem = "the database does not answer"
-    return HttpResponse(f"{problem or 'ok'}\n", content_type="text/plain", status=503 if problem else 200)
+    if problem:
+        _trouble.report(f"/healthz fails: {problem}")
+        return HttpResponse(f"{problem}\n", content_type="text/plain", status=503)
+    _trouble.clear()
+    return HttpResponse("ok\n", content_type="text/plain")
 
 
 def banners(request: HttpRequest, repository: Repository | None = None) -> HttpResponse:

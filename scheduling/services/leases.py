@@ -2,13 +2,14 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
-from django.db import DatabaseError, connection, transaction
+from django.db import Error, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -21,14 +22,16 @@ W = TypeVar("W", bound=Work)
 
 TERM = timedelta(seconds=20)
 RENEW_EVERY = 4  # seconds
-CANDIDATES = 16  # rows to try for, since other workers are after the same ones
 
 # Set when this process is shutting down: its workers let go of what they hold.
 stopping = threading.Event()
+_in_use: dict[uuid.UUID | None, "Lease[Any]"] = {}  # by token: what this process's threads are working on
 
 
 def due(model: type[W]) -> QuerySet[W]:
-    return model._default_manager.filter(wake_at__lte=timezone.now()).order_by("wake_at")
+    """A process never takes over from itself, though a long write or a laptop's sleep outlasts a lease."""
+    rows = model._default_manager.filter(wake_at__lte=timezone.now())
+    return rows.exclude(lease__in=_in_use.copy()).order_by("wake_at")
 
 
 def wake(rows: QuerySet[W]) -> int:
@@ -56,15 +59,18 @@ class Lease(Generic[W]):
 
     @classmethod
     def claim(cls, rows: QuerySet[W], queue: str) -> "Lease[W] | None":
-        """Take the row that has been due the longest. The count of updated rows picks the winner."""
-        token = uuid.uuid4()
-        while candidates := list(
-            due(rows.model).filter(queue=queue).values_list("pk", flat=True)[:CANDIDATES]
-        ):
-            for pk in candidates:
-                if due(rows.model).filter(pk=pk).update(lease=token, wake_at=timezone.now() + TERM):
-                    return cls(rows.get(pk=pk, lease=token))
-        return None
+        """Take the row that has been due the longest."""
+        waiting = due(rows.model).filter(queue=queue)
+        if not waiting.exists():  # looking needs no turn at SQLite's one write lock
+            return None
+        with transaction.atomic():
+            free = waiting.select_for_update(skip_locked=True, no_key=True)
+            if (pk := free.values_list("pk", flat=True).first()) is None:
+                return None
+            row = rows.get(pk=pk)
+            row.lease, row.wake_at = uuid.uuid4(), timezone.now() + TERM
+            row.save(update_fields=["lease", "wake_at"])
+        return cls(row)
 
     def update(self, **values: Any) -> None:
         """Write to the row and renew the lease, unless another worker has taken over."""
@@ -89,18 +95,39 @@ class Lease(Generic[W]):
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
-        done = threading.Event()
-        threading.Thread(target=self._renew_until, args=[done], name="lease", daemon=True).start()
+        token = self.row.lease
+        _in_use[token] = self
         try:
             yield
         finally:
-            done.set()
+            del _in_use[token]
 
-    def _renew_until(self, done: threading.Event) -> None:
-        while not done.wait(RENEW_EVERY):
-            try:
-                self.held.update(wake_at=timezone.now() + TERM)
-            except DatabaseError as error:
-                logger.warning("Could not renew the lease on %s: %s", self.row, error)
-            finally:
-                connection.close()
+
+def keep_renewing() -> None:
+    """One thread, with one connection, renews all of a worker's leases."""
+    while True:
+        time.sleep(RENEW_EVERY)
+        try:
+            renew()
+        except Error as error:
+            logger.warning("Could not renew the leases: %s", error)
+            connection.close()
+
+
+def renew() -> None:
+    leases = _in_use.copy()
+    for model in {type(lease.row) for lease in leases.values()}:
+        rows = model._default_manager
+        # A locked row is being written by its holder, which renews it too.
+        held = rows.filter(wake_at__isnull=False, lease__in=leases).select_for_update(
+            skip_locked=True, no_key=True
+        )
+        with transaction.atomic():
+            rows.filter(pk__in=held.values("pk")).update(wake_at=timezone.now() + TERM)
+
+
+def release_all() -> None:
+    """For a process about to exit, so that nobody has to wait for its leases to run out."""
+    for lease in _in_use.copy().values():
+        with suppress(Abandoned, Error):
+            lease.release(seconds=0)

@@ -3,13 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic
 
+import filelock
 from django.conf import settings
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 from django.db.models import Count, QuerySet
 
 from scheduling.errors import Abandoned, Failure, TryLater
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 # Each prompt adds a thread. A few clear a burst of short runs fastest; long runs gain more every tick.
 PROMPTS_PER_TICK = 4
+# The database went away, or ended a transaction that had stalled. That is not the work's fault.
+DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 
 
 @dataclass
@@ -60,6 +63,9 @@ class Lane(Generic[W]):
             logger.info("Leaving the rest to another worker")
             with suppress(Abandoned):
                 lease.release(seconds=0)
+        except DATABASE_TROUBLE as error:
+            logger.warning("Interrupted, and will be taken over once the lease ends: %s", error)
+            raise
 
     def _perform(self, lease: Lease[W]) -> None:
         try:
@@ -68,8 +74,8 @@ class Lane(Generic[W]):
             self.postpone(lease, delay)
         except Failure as failure:
             self.fail(lease, str(failure))
-        except (Abandoned, OperationalError, InterfaceError):
-            raise  # not the work's fault: whoever claims it next carries on
+        except (Abandoned, *DATABASE_TROUBLE):
+            raise  # whoever claims it next carries on
         except Exception as error:
             logger.exception("Unexpected error")
             self.fail(lease, f"Formbeat hit an unexpected {type(error).__name__}. The server's log has more.")
@@ -92,9 +98,25 @@ LANES: dict[str, Lane[Any]] = {
 }
 
 
-def wait_until_idle(*, seconds: float) -> None:
-    """Take every slot as its thread gives it up."""
+@contextmanager
+def sole_use_of_duckdb() -> Iterator[None]:
+    """Held by the DuckDB worker while it lives, and by a backup while it copies the files."""
+    lock = filelock.FileLock(settings.DATA_FOLDER / "duckdb.lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise Failure(
+            f"The DuckDB files in {settings.DATA_FOLDER} are in use by `formbeat serve`, "
+            "`formbeat worker --duckdb` or a backup. Stop that first."
+        ) from None
+    with held:
+        yield
+
+
+def wind_down(*, seconds: float) -> None:
+    """Take every slot as its thread gives it up, then let go of whatever is still being worked on."""
     deadline = time.monotonic() + seconds
     for name, lane in LANES.items():
         for _ in range(settings.WORKER_SLOTS[name]):
             lane.slots.acquire(timeout=max(0, deadline - time.monotonic()))
+    leases.release_all()

@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
@@ -15,9 +16,11 @@ class Command(BaseCommand):
         parser.add_argument(
             "--duckdb", action="store_true", help="also do all DuckDB work; for one worker only"
         )
+        processes.add_pulse_argument(parser)
 
-    def handle(self, *, duckdb: bool, **options: Any) -> None:
+    def handle(self, *, duckdb: bool, pulse_file: Path | None, **options: Any) -> None:
         processes.require_redis()
         if missing := missing_programs():
             raise CommandError("\n".join(missing))
-        processes.run_until_stopped(processes.worker(Queue.values if duckdb else [Queue.DEFAULT.value]))
+        queues = Queue.values if duckdb else [Queue.DEFAULT.value]
+        processes.run_until_stopped(processes.worker(queues, pulse_file))
