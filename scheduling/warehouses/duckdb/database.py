@@ -1,7 +1,6 @@
-"""The DuckDB file: its settings, what it holds besides tables, and its transactions."""
+"""The DuckDB file: opening it, its settings, and the Python functions that its queries call."""
 
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,14 +8,12 @@ from typing import Any, ClassVar
 import duckdb
 
 from scheduling.errors import Failure, TryLater
-from scheduling.targets import Target
 
-from .googlesql.catalog import Entry, Key
 from .googlesql.signatures import PYTHON, PythonFunction
+from .journal import Journal
+from .stopping import Stop
 
 FILE_NAME = "warehouse.duckdb"
-OUTCOME_SECONDS = 30 * 24 * 3600
-PRUNE_EVERY_SECONDS = 24 * 3600
 
 # The translator emits nothing that reaches outside. These settings hold even if it should.
 SANDBOX: dict[str, Any] = {
@@ -28,15 +25,11 @@ SANDBOX: dict[str, Any] = {
     "python_enable_replacements": False,
     "immediate_transaction_mode": True,  # BEGIN takes the snapshot, and not the first read
 }
-# A project's tables are all in the schema main, so its SQL has no name for these.
 SETUP = """
 SET GLOBAL TimeZone = 'UTC';
 SET GLOBAL ieee_floating_point_ops = false;
 SET GLOBAL catalog_error_max_schemas = 0;
 SET GLOBAL lock_configuration = true;
-CREATE SCHEMA IF NOT EXISTS own;
-CREATE TABLE IF NOT EXISTS own.outcomes (job TEXT PRIMARY KEY, outcome TEXT, finished DOUBLE);
-CREATE TABLE IF NOT EXISTS own.catalog (project TEXT, dataset TEXT, name TEXT, is_routine BOOL, entry TEXT);
 """
 
 
@@ -50,11 +43,10 @@ class Database:
         self.folder = folder
         self.users = 0
         self.connection = _connect(folder, memory_limit)
-        rows = self.connection.execute("SELECT * FROM own.catalog").fetchall()
-        # A copy of own.catalog. It is replaced and never changed, so a transaction can keep the one it saw.
-        self.entries = {Key(Target(*row[:3]), row[3]): Entry.from_json(row[4]) for row in rows}
-        self.lock = threading.Lock()  # makes a transaction's start and its commit agree with `entries`
-        self._pruned = 0.0
+        self.journal = Journal(self.connection)
+        self.lock = threading.Lock()  # keeps the journal's catalog in step with DuckDB's snapshots
+        self.jobs: dict[str, Stop] = {}  # those that are running, by ID
+        self.calls_changed = threading.Condition()
 
     @classmethod
     def acquire(cls, folder: Path, memory_limit: str) -> "Database":
@@ -71,13 +63,6 @@ class Database:
             if not self.users:
                 del self._open[self.folder]
                 self.connection.close()
-
-    def prune_outcomes(self) -> None:
-        now = time.time()
-        if now - self._pruned > PRUNE_EVERY_SECONDS:
-            with self.lock:
-                self._pruned = now
-                self.connection.execute(f"DELETE FROM own.outcomes WHERE finished < {now - OUTCOME_SECONDS}")
 
 
 def _connect(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:

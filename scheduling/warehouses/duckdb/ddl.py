@@ -198,7 +198,8 @@ def _create_table(
 
 
 def _column_sql(field: Field) -> str:
-    return f"{quote(field.name)} {field.type.sql}{' NOT NULL' * field.required}{' DEFAULT []' * field.type.is_array}"
+    constraints = " NOT NULL" * field.required + " DEFAULT []" * field.type.is_array
+    return f"{quote(field.name)} {field.type.sql}{constraints}"
 
 
 def _check_layout(properties: list[exp.Expr], table: Source, scope: Scope) -> str:

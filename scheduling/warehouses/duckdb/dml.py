@@ -127,10 +127,8 @@ def update(node: exp.Update, transaction: Transaction, scope: Scope) -> int:
     where = _where(node, inner)
     if other.sql:
         _require_single_matches(table, other, where, transaction)
-    assignments = _assignments(node.expressions, table, inner)
-    return transaction.write(
-        f"UPDATE {table.source.sql} SET {assignments}{f' FROM {other.sql}' if other.sql else ''} WHERE {where}"
-    )
+    head = f"UPDATE {table.source.sql} SET {_assignments(node.expressions, table, inner)}"
+    return transaction.write(f"{head}{f' FROM {other.sql}' if other.sql else ''} WHERE {where}")
 
 
 def _assignments(nodes: list[exp.Expr], table: Destination, scope: Scope) -> str:
@@ -173,8 +171,8 @@ def _with_field(value: Value, path: list[str], new: Value) -> Value:
 def _require_single_matches(table: Destination, other: Source, test: str, transaction: Transaction) -> None:
     """DuckDB would silently pick one of the matching rows."""
     numbered = f'(SELECT *, row_number() OVER () AS "#row" FROM {table.key.sql}) AS {table.alias}'
-    repeats = f'SELECT 1 FROM {numbered}, {other.sql} WHERE {test} GROUP BY {table.alias}."#row" HAVING count(*) > 1'
-    if transaction.read(f"{repeats} LIMIT 1"):
+    repeats = f'GROUP BY {table.alias}."#row" HAVING count(*) > 1'
+    if transaction.read(f"SELECT 1 FROM {numbered}, {other.sql} WHERE {test} {repeats} LIMIT 1"):
         raise Failure("UPDATE/MERGE must match at most one source row for each target row")
 
 

@@ -1,8 +1,7 @@
 """One DuckDB transaction, which another thread may stop."""
 
+import json
 import re
-import threading
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -14,56 +13,15 @@ from scheduling.errors import Failure
 from .database import Database
 from .googlesql.catalog import Catalog, Entry, Key
 from .googlesql.refusals import Unsupported
-from .googlesql.values import VOLATILE, string_sql
+from .googlesql.values import VOLATILE
+from .journal import Outcome
+from .stopping import Stop
 
 BATCH_ROWS = 2048
 
 
 class Conflict(Exception):
     """Another transaction changed the same thing first. Nothing was committed, so the work can start over."""
-
-
-class Stopped(Exception):
-    """The transaction's Stop was pulled."""
-
-
-class Stop:
-    """Ends one call's work, whichever statement it is in or between."""
-
-    def __init__(self) -> None:
-        self.reason = Exception()
-        self.pulled = threading.Event()
-        self._cursor: duckdb.DuckDBPyConnection | None = None
-        self._lock = threading.Lock()
-
-    def pull(self, reason: Exception) -> None:
-        if not self.pulled.is_set():
-            self.reason = reason
-            self.pulled.set()
-            threading.Thread(target=self._interrupt, daemon=True).start()
-
-    def _interrupt(self) -> None:
-        # DuckDB forgets an interrupt that comes just before a statement starts, so this one insists.
-        while True:
-            with self._lock:
-                if not self._cursor:
-                    return
-                self._cursor.interrupt()
-            time.sleep(0.01)
-
-    def check(self) -> None:
-        if self.pulled.is_set():
-            raise Stopped
-
-    @contextmanager
-    def watching(self, cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
-        self._cursor = cursor
-        try:
-            self.check()
-            yield
-        finally:
-            with self._lock:
-                self._cursor = None
 
 
 class Savepoint(NamedTuple):
@@ -76,11 +34,13 @@ class Transaction:
         self.database = database
         self.stop = stop
         self.is_broken = False  # DuckDB accepts nothing but a rollback after an error
+        self.job: tuple[str, Outcome] | None = None  # the ID and outcome to record
         self._writes: list[str] = []
         with database.lock:
+            database.journal.compact_if_due()
             self._cursor = database.connection.cursor()
             self._begin(read_only=read_only)
-            self.catalog = Catalog(database.entries)
+            self.catalog = Catalog(database.journal.entries)
 
     def _begin(self, *, read_only: bool = False) -> None:
         self._cursor.execute("BEGIN TRANSACTION READ ONLY" if read_only else "BEGIN TRANSACTION")
@@ -136,38 +96,28 @@ class Transaction:
             self.write(sql)
 
     def _require_unchanged(self, keys: Iterable[Key]) -> None:
-        if any(self.database.entries.get(key) is not self.catalog.committed.get(key) for key in keys):
+        if any(self.database.journal.entries.get(key) is not self.catalog.committed.get(key) for key in keys):
             raise Conflict
 
+    def outcome_of(self, job_id: str) -> Outcome | None:
+        query = self.database.journal.outcome_query(job_id)
+        rows = self.read(query) if query else []
+        return json.loads(rows[0][0]) if rows else None
+
     def commit(self) -> None:
+        """Commit, along with the catalog's changes and the job's outcome."""
+        journal, before = self.database.journal, self.catalog.committed
         changes = {key: entry for key, entry in self.catalog.changes.items() if not key.is_temporary}
-        for sql in self._catalog_writes(changes):
-            self.write(sql)
+        real_changes = {key: entry for key, entry in changes.items() if entry != before.get(key)}
+        if real_changes or self.job:
+            self.write(journal.insertion(real_changes, self.job))
         with self.database.lock:
             self._require_unchanged(changes)
             try:
-                self._cursor.commit()
+                self._cursor.execute("COMMIT")
             except duckdb.Error as error:
                 raise _translated(error) from error
-            if changes:
-                entries = self.database.entries.copy()
-                for key, entry in changes.items():
-                    if entry:
-                        entries[key] = entry
-                    else:
-                        entries.pop(key, None)
-                self.database.entries = entries
-
-    def _catalog_writes(self, changes: dict[Key, Entry | None]) -> Iterator[str]:
-        for key, entry in changes.items():
-            before = self.catalog.committed.get(key)
-            if entry == before:
-                continue
-            values = ", ".join([*map(string_sql, key.target), str(key.is_routine)])
-            if before:
-                yield f"DELETE FROM own.catalog WHERE (project, dataset, name, is_routine) = ({values})"
-            if entry:
-                yield f"INSERT INTO own.catalog VALUES ({values}, {string_sql(entry.as_json())})"
+            journal.committed(changes, self.job)
 
 
 # What DuckDB's messages say, and what to say instead.

@@ -1,14 +1,13 @@
 """The Warehouse protocol on one DuckDB file."""
 
-import json
 import random
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sqlglot import exp
 
@@ -31,13 +30,14 @@ from .database import Database
 from .googlesql.catalog import Entry, Key, Kind
 from .googlesql.scope import Scope
 from .googlesql.scripts import read_script
-from .googlesql.values import string_sql
 from .interpreter import Interpreter
+from .journal import Outcome
 from .results import Result
+from .stopping import Stop, Stopped
 from .storage import stored_query
-from .transaction import Conflict, Stop, Stopped, Transaction
+from .transaction import Conflict, Transaction
 
-Outcome = TypeVar("Outcome")
+T = TypeVar("T")
 LONGEST_PAUSE_SECONDS = 2  # between two tries of a job that conflicts with another
 
 
@@ -46,8 +46,7 @@ class DuckDBWarehouse:
 
     def __init__(self, folder: Path, *, memory_limit: str = "2GB") -> None:
         self._database = Database.acquire(folder, memory_limit)
-        self._calls: dict[object, Stop] = {}  # a job's under its ID
-        self._calls_changed = threading.Condition()
+        self._stops: set[Stop] = set()  # of the calls under way
         self._closed = False
 
     def query(self, script: str) -> list[Row]:
@@ -59,18 +58,16 @@ class DuckDBWarehouse:
 
     def run(self, job: Job) -> JobResult:
         with self._call(job.id) as stop:
-            self._database.prune_outcomes()
             try:
-                outcome = self._commit(stop, lambda transaction: _run_once(job, transaction))
+                outcome = self._commit(stop, partial(_run_once, job))
             except Failure as failure:
-                outcome = {"error": str(failure)}
-                self._commit(Stop(), lambda transaction: _record(job, outcome, transaction))
+                outcome = self._commit(Stop(), partial(_record_failure, job, failure))
         if "error" in outcome:
             raise Failure(outcome["error"])
         return JobResult(outcome["rows"])
 
     def cancel(self, job_id: str) -> None:
-        if stop := self._calls.get(job_id):
+        if stop := self._database.jobs.get(job_id):
             stop.pull(Failure("The job was cancelled."))
 
     def preview(self, query: str, *, max_rows: int, seconds: float) -> Preview:
@@ -129,41 +126,44 @@ class DuckDBWarehouse:
             self._commit(stop, update)
 
     def close(self) -> None:
-        with self._calls_changed:
+        with self._database.calls_changed:
             if self._closed:
                 return
             self._closed = True
-            for stop in self._calls.values():
+            for stop in self._stops:
                 stop.pull(Abandoned("The warehouse was closed."))
-            self._calls_changed.notify_all()
-            self._calls_changed.wait_for(lambda: not self._calls)
+            self._database.calls_changed.notify_all()
+            self._database.calls_changed.wait_for(lambda: not self._stops)
         self._database.release()
 
-    def _entries(self) -> dict[Key, Entry]:
+    def _require_open(self) -> None:
         if self._closed:
             raise Abandoned("The warehouse was closed.")
-        return self._database.entries
+
+    def _entries(self) -> dict[Key, Entry]:
+        self._require_open()
+        return self._database.journal.entries
 
     @contextmanager
     def _call(self, job_id: str | None = None) -> Iterator[Stop]:
         """Make a call known to `cancel` and `close`. A job that is already running is waited for."""
-        stop = Stop()
-        key = stop if job_id is None else job_id
-        with self._calls_changed:
-            self._calls_changed.wait_for(lambda: self._closed or key not in self._calls)
-            if self._closed:
-                raise Abandoned("The warehouse was closed.")
-            self._calls[key] = stop
+        stop, jobs, changed = Stop(), self._database.jobs, self._database.calls_changed
+        with changed:
+            changed.wait_for(lambda: self._closed or job_id not in jobs)
+            self._require_open()
+            self._stops.add(stop)
+            if job_id is not None:
+                jobs[job_id] = stop
         try:
             yield stop
         finally:
-            with self._calls_changed:
-                del self._calls[key]
-                self._calls_changed.notify_all()
+            with changed:
+                self._stops.remove(stop)
+                if job_id is not None:
+                    del jobs[job_id]
+                changed.notify_all()
 
-    def _commit(
-        self, stop: Stop, work: Callable[[Transaction], Outcome], *, read_only: bool = False
-    ) -> Outcome:
+    def _commit(self, stop: Stop, work: Callable[[Transaction], T], *, read_only: bool = False) -> T:
         """Do the work in one transaction, starting over for as long as others get in its way."""
         pause = 0.005
         while True:
@@ -181,18 +181,20 @@ class DuckDBWarehouse:
                 raise Failure("The SQL is nested too deeply.") from None
 
 
-def _run_once(job: Job, transaction: Transaction) -> dict[str, Any]:
-    if recorded := transaction.read(f"SELECT outcome FROM own.outcomes WHERE job = {string_sql(job.id)}"):
-        return json.loads(recorded[0][0])
+def _run_once(job: Job, transaction: Transaction) -> Outcome:
+    if recorded := transaction.outcome_of(job.id):
+        return recorded
     result = Interpreter(transaction, job.default_database, keep_rows=MAX_JOB_ROWS).run(job.script)
-    outcome = {"rows": result.as_json()}
-    _record(job, outcome, transaction)
-    return outcome
+    transaction.job = job.id, {"rows": result.as_json()}
+    return transaction.job[1]
 
 
-def _record(job: Job, outcome: dict[str, Any], transaction: Transaction) -> None:
-    values = f"{string_sql(job.id)}, {string_sql(json.dumps(outcome))}, {time.time()}"
-    transaction.write(f"INSERT INTO own.outcomes VALUES ({values})")
+def _record_failure(job: Job, failure: Failure, transaction: Transaction) -> Outcome:
+    """A cancel can fail a call that was only reading an earlier outcome, which then stands."""
+    if recorded := transaction.outcome_of(job.id):
+        return recorded
+    transaction.job = job.id, {"error": str(failure)}
+    return transaction.job[1]
 
 
 def _preview(text: str, max_rows: int, transaction: Transaction) -> Result:

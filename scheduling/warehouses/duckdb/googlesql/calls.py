@@ -32,6 +32,7 @@ TAKING_NULLS = (
     "PERCENTILE_CONT",
     "PERCENTILE_DISC",
 )
+BUILT_IN_PREFIXES = ("AEAD.", "AI.", "HLL_COUNT.", "KEYS.", "KLL_QUANTILES.", "ML.", "NET.")
 CURRENT = {
     "CURRENT_DATE": "DATE",
     "CURRENT_DATETIME": "DATETIME",
@@ -115,15 +116,12 @@ def function(node: exp.Expr, scope: Scope, *, over: str = "", only_where: str = 
         return struct(scope.values(nodes))
     if name in CURRENT:
         return _current(name, scope.values(nodes), scope)
-    key = scope.catalog.key(written, scope.project, is_routine=True) if name not in SCALAR else None
-    if key and (scope.catalog.get(key) or not key.is_temporary) and not name.startswith(BUILT_IN_PREFIXES):
-        return routines.call_function(key, scope.values(nodes), scope)
-    if key:
-        raise Unsupported(f"the function {written}, if there is one by that name")
-    return _scalar(name, nodes, scope, safe=safe)
-
-
-BUILT_IN_PREFIXES = ("AEAD.", "AI.", "HLL_COUNT.", "KEYS.", "KLL_QUANTILES.", "ML.", "NET.", "SAFE.")
+    if name in SCALAR:
+        return _scalar(name, nodes, scope, safe=safe)
+    key = scope.catalog.key(written, scope.project, is_routine=True)
+    if safe or name.startswith(BUILT_IN_PREFIXES) or (key.is_temporary and not scope.catalog.get(key)):
+        raise Unsupported(f"the function {written}")
+    return routines.call_function(key, scope.values(nodes), scope)
 
 
 def _scalar(name: str, nodes: list[exp.Expr], scope: Scope, *, safe: bool) -> Value:
@@ -135,11 +133,10 @@ def _scalar(name: str, nodes: list[exp.Expr], scope: Scope, *, safe: bool) -> Va
         if declared.type == PART
     }
     values: list[Value] = []
-    for node in nodes:
-        if isinstance(node, exp.Alias):
-            raise Failure(f"Syntax error: an argument of {name} can't have an alias")
-        if not isinstance(node, exp.Kwarg):
-            values += [_part(node)] if len(values) in keywords else arguments([node], scope)
+    for node in nodes[: len(nodes) - len(named)]:
+        if isinstance(node, exp.Alias | exp.Kwarg):
+            raise Failure(f"Syntax error in the arguments of {name}, at {node.sql('bigquery')}")
+        values += [_part(node)] if len(values) in keywords else arguments([node], scope)
     return call(name, *values, named=named, safe=safe)
 
 

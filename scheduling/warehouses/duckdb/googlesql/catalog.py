@@ -1,11 +1,10 @@
 """What is known of datasets, tables, views and routines."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
@@ -66,13 +65,11 @@ class Entry:
     required_filter: str = ""  # the column of require_partition_filter
     created: float = 0
 
-    def as_json(self) -> str:
-        fields = [[name, kind.as_json(), *rest] for name, kind, *rest in self.fields]
-        return json.dumps({**vars(self), "fields": fields})
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "fields": [[name, kind.as_json(), *rest] for name, kind, *rest in self.fields]}
 
     @classmethod
-    def from_json(cls, text: str) -> "Entry":
-        data = json.loads(text)
+    def from_json(cls, data: dict[str, Any]) -> "Entry":
         fields = tuple(Field(name, Type.from_json(kind), *rest) for name, kind, *rest in data["fields"])
         return cls(**{**data, "kind": Kind(data["kind"]), "fields": fields})
 

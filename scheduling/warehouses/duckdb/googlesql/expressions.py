@@ -136,7 +136,7 @@ def member(value: Value, name: str) -> Value:
 
 
 @translates(EXPRESSION_RULES, exp.Parameter)
-def parameter(node: exp.Parameter, scope: Scope) -> Value:
+def parameter(node: exp.Expr, scope: Scope) -> Value:
     name = node.sql("bigquery").lower()
     if name in scope.variables:
         return scope.variables[name].named("")

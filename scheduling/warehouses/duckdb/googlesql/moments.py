@@ -48,7 +48,9 @@ def parse_datetime(text: str) -> datetime:
 
 def parse_timestamp(text: str, zone_name: str = "UTC") -> datetime:
     *fields, written_zone = _groups(rf"{DATETIME}(?: ?([Zz]|[+-][\d:]+)| ([A-Za-z]\S*))?", text, "timestamp")
-    return to_instant(_civil(*fields[:7]), fields[7] or written_zone or zone_name)
+    # Unlike a civil time, a timestamp keeps the fraction of a leap second.
+    civil = _civil(*fields[:7]).replace(microsecond=int(fields[6].ljust(6, "0")))
+    return to_instant(civil, fields[7] or written_zone or zone_name)
 
 
 PARSERS: dict[str, Callable[[str], date | time]] = {

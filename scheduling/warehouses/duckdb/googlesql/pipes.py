@@ -61,7 +61,7 @@ class Stage:
             after = moved.get(value.sql) or struct([move(part) for part in value.fields()])
             return after.named(value.name)
 
-        source = Source(sql, *(list(map(move, values)) for values in (columns, tables, hidden)))
+        source = Source(sql, list(map(move, columns)), list(map(move, tables)), list(map(move, hidden)))
         return Stage(source, self.outer, [(item, move(value)) for item, value in self.order])
 
 

@@ -74,7 +74,8 @@ def _unpivot(source: Source, node: exp.Expr, choices: exp.In, scope: Scope) -> Q
     alias = scope.new_alias()
     fields = Value(f"{alias}.element", rows[0].type).fields()
     columns = [*(column for column in source.columns if column.sql not in used), *fields]
-    sql = f"SELECT {select_list(columns)} FROM {source.sql} CROSS JOIN unnest({array(rows[0].type, rows).sql}) AS {alias}(element)"
+    elements = f"unnest({array(rows[0].type, rows).sql}) AS {alias}(element)"
+    sql = f"SELECT {select_list(columns)} FROM {source.sql} CROSS JOIN {elements}"
     if not node.args.get("include_nulls"):
         sql += f" WHERE {' OR '.join(f'{field.sql} IS NOT NULL' for field in fields[:-1])}"
     return Query(sql, columns)

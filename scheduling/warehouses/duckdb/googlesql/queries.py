@@ -34,7 +34,12 @@ CLAUSES = [
     "limit",
     "offset",
 ]
-GROUPING_SETS = {exp.Rollup: "ROLLUP", exp.Cube: "CUBE", exp.GroupingSets: "GROUPING SETS", exp.Tuple: ""}
+GROUPING_SETS: dict[type[exp.Expr], str] = {
+    exp.Rollup: "ROLLUP",
+    exp.Cube: "CUBE",
+    exp.GroupingSets: "GROUPING SETS",
+    exp.Tuple: "",
+}
 
 
 class Item(NamedTuple):
@@ -178,7 +183,7 @@ def _group_by(group: exp.Group, items: list[Item], scope: Scope, *, by_position:
 
 
 def _refuse_overlapping_sets(group: exp.Group) -> None:
-    """With ROLLUP(a, a + 1), BigQuery computes a selected a + 1 from the first key, and DuckDB from the second."""
+    """With ROLLUP(a, a + 1), BigQuery takes a selected a + 1 from the first key, and DuckDB the second."""
     keys = [key for sets in group.find_all(*GROUPING_SETS) for key in sets.expressions]
     for key in keys:
         read = list(key.find_all(exp.Column))

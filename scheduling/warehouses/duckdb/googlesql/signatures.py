@@ -65,7 +65,7 @@ def define(rules: Mapping[str, Template], table: dict[str, list[Signature]] = SC
 def python(signature: str, function: Callable[..., Any], *, sees_nulls: bool = False) -> str:
     """Let DuckDB call a Python function, and return the template of that call.
 
-    The signature is a GoogleSQL function's, which this defines, or has a lower-case name for templates to use.
+    An upper-case name defines that GoogleSQL function. A lower-case one is only for templates to call.
     """
     names, parameters, result = _read(signature)
     kinds = [parameter.type for parameter in parameters]

@@ -33,7 +33,8 @@ def _fraction(template: str) -> Template:
         if fraction.constant is not None and not 0 <= fraction.constant <= 1:
             raise Failure("A percentile must be between 0 and 1.")
         if value.type == FLOAT64:  # DuckDB sorts NaN last, and BigQuery first
-            return f"CASE WHEN isnan(max[[$0]]) THEN error('Not supported on DuckDB: NaN in a percentile') ELSE {template} END"
+            refusal = "error('Not supported on DuckDB: NaN in a percentile')"
+            return f"CASE WHEN isnan(max[[$0]]) THEN {refusal} ELSE {template} END"
         return template
 
     return checked
@@ -46,7 +47,8 @@ def _quantiles(value: Value, number: Value) -> str:
         raise Failure("The number of quantiles must be a literal from 1 to 100000.")
     position = "greatest(1, (step * count[[$0]] + $1 - 1) // $1)"
     positions = f"list_transform(generate_series(0, $1), lambda step: {position})"
-    return f"CASE WHEN count[[$0]] > 0 THEN list_select(list_sort(list[[$0]], 'ASC', 'NULLS LAST'), {positions}) END"
+    ordered = "list_sort(list[[$0]], 'ASC', 'NULLS LAST')"
+    return f"CASE WHEN count[[$0]] > 0 THEN list_select({ordered}, {positions}) END"
 
 
 def _offset(function: str) -> Template:
@@ -79,7 +81,7 @@ define(
         **{f"{name}(INT64) INT64": f"{name}[[$0]]" for name in ("BIT_AND", "BIT_OR", "BIT_XOR")},
         "ARRAY_AGG(T) ARRAY<T>": "list[[$0]]",
         "ARRAY_CONCAT_AGG(ARRAY<T>) ARRAY<T>": "flatten(list[[$0]])",
-        "STRING_AGG(STRING, STRING=',') STRING": "CASE WHEN $1 IS NULL THEN error('The delimiter must not be NULL')"
+        "STRING_AGG(STRING, STRING=',') STRING": "CASE WHEN $1 IS NULL THEN error('The delimiter is NULL')"
         " ELSE list_aggregate(list[[$0]], 'string_agg', $1) END",
         "STDDEV|STDDEV_SAMP(FLOAT64) FLOAT64": _statistic("stddev_samp[[$0]]"),
         "STDDEV_POP(FLOAT64) FLOAT64": _statistic("stddev_pop[[$0]]"),

@@ -9,11 +9,15 @@ from ..signatures import define, in_python
 from .strings import concatenation
 
 MAX_GENERATED = 1_048_575  # elements, as in BigQuery
+TOO_LONG = f"Cannot generate arrays with more than {MAX_GENERATED} elements"
 
 
 def _element(first: int, otherwise: str) -> str:
     inside = f"$1 >= {first} AND $1 - {first} < len($0)"
-    return f"CASE WHEN {inside} THEN list_extract($0, $1 + {1 - first}) WHEN NOT ({inside}) AND $0 IS NOT NULL THEN {otherwise} END"
+    return (
+        f"CASE WHEN {inside} THEN list_extract($0, $1 + {1 - first})"
+        f" WHEN NOT ({inside}) AND $0 IS NOT NULL THEN {otherwise} END"
+    )
 
 
 def _end(position: int) -> str:
@@ -23,7 +27,7 @@ def _end(position: int) -> str:
 def series(step: str, steps: str, expression: str) -> str:
     return (
         f"CASE WHEN {step} = 0 THEN error('Sequence step cannot be 0')"
-        f" WHEN {steps} >= {MAX_GENERATED} THEN error('Cannot generate arrays with more than {MAX_GENERATED} elements')"
+        f" WHEN {steps} >= {MAX_GENERATED} THEN error('{TOO_LONG}')"
         f" ELSE {expression} END"
     )
 
@@ -70,7 +74,7 @@ def _generate(start: Any, end: Any, step: Any) -> list[Any]:
             items.append(start)
             start += step
             if len(items) > MAX_GENERATED:
-                raise ValueError(f"Cannot generate arrays with more than {MAX_GENERATED} elements")
+                raise ValueError(TOO_LONG)
     return items
 
 

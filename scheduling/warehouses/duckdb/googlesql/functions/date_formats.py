@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
+from operator import methodcaller
 
 from .. import moments
 from ..signatures import in_python, python
@@ -24,6 +25,7 @@ MONTHS = [
     "December",
 ]
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SHORTHANDS = {
     "c": "%a %b %e %H:%M:%S %Y",
     "D": "%m/%d/%y",
@@ -42,7 +44,7 @@ CLOCK = set("HIklMPpRrSTXc")
 ZONE = {"Z", "z", "Ez", "s"}
 
 WRITERS: dict[str, Callable[[datetime], object]] = {
-    **{code: (lambda moment, code=code: moment.strftime(f"%{code}")) for code in "dHIjMmSUuVWwyz"},  # type: ignore[misc]
+    **{code: methodcaller("strftime", f"%{code}") for code in "dHIjMmSUuVWwyz"},
     "A": lambda moment: WEEKDAYS[moment.weekday()],
     "a": lambda moment: WEEKDAYS[moment.weekday()][:3],
     "B": lambda moment: MONTHS[moment.month - 1],
@@ -63,7 +65,6 @@ WRITERS: dict[str, Callable[[datetime], object]] = {
     "Ez": moments.offset_text,
     "%": lambda moment: "%",
 }
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @lru_cache(maxsize=256)

@@ -60,7 +60,8 @@ def _add(value: Value, count: Value, part: Value, *, sign: str) -> str:
 
 def _truncated(civil: str, name: str) -> str:
     if name in WEEK_STARTS:
-        return f"(date_trunc('day', {civil}) - to_days(CAST((dayofweek({civil}) + {7 - WEEK_STARTS[name]}) % 7 AS INTEGER)))"
+        days_into_week = f"(dayofweek({civil}) + {7 - WEEK_STARTS[name]}) % 7"
+        return f"(date_trunc('day', {civil}) - to_days(CAST({days_into_week} AS INTEGER)))"
     return f"date_trunc('{'WEEK' if name == 'ISOWEEK' else name}', {civil})"
 
 

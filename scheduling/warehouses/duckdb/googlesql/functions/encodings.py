@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from typing import Any
 
 import farmhash
 
@@ -13,13 +14,14 @@ def _bytes(value: str | bytes) -> bytes:
     return value.encode() if isinstance(value, str) else value
 
 
+def _fingerprint(value: Any) -> int:
+    return (farmhash.fingerprint64(value) + 2**63) % 2**64 - 2**63
+
+
 for kind in ("STRING", "BYTES"):
     define({f"{name}({kind}) BYTES": f"unhex({name}($0))" for name in ("MD5", "SHA1", "SHA256")})
     python(f"SHA512({kind}) BYTES", lambda value: hashlib.sha512(_bytes(value)).digest())
-    python(
-        f"FARM_FINGERPRINT({kind}) INT64",
-        lambda value: (farmhash.fingerprint64(_bytes(value)) + 2**63) % 2**64 - 2**63,
-    )
+    python(f"FARM_FINGERPRINT({kind}) INT64", _fingerprint)
 
 define({"TO_HEX(BYTES) STRING": "lower(hex($0))", "TO_BASE64(BYTES) STRING": "to_base64($0)"})
 python("TO_BASE32(BYTES) STRING", lambda data: base64.b32encode(data).decode())

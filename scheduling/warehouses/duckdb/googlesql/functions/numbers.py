@@ -101,7 +101,7 @@ def _periodic(function: str) -> str:
 
 
 def _within(domain: str, expression: str) -> str:
-    return f"CASE WHEN NOT ({domain}) AND NOT isnan($0) THEN error('Argument out of range') ELSE {expression} END"
+    return f"CASE WHEN NOT ({domain} OR isnan($0)) THEN error('Argument out of range') ELSE {expression} END"
 
 
 def _logarithm(function: str) -> str:

@@ -85,7 +85,6 @@ python("RIGHT(BYTES, INT64) BYTES", lambda data, length: data[::-1][: _length(le
 python("ASCII(BYTES) INT64", lambda data: data[0] if data else 0)
 python("TO_CODE_POINTS(STRING) ARRAY<INT64>", lambda text: list(map(ord, text)))
 python("TO_CODE_POINTS(BYTES) ARRAY<INT64>", list)
-python("CHR(INT64) STRING", lambda point: _characters([point]))
 python("CODE_POINTS_TO_BYTES(ARRAY<INT64>) BYTES", lambda points: None if None in points else bytes(points))
 python("SAFE_CONVERT_BYTES_TO_STRING(BYTES) STRING", lambda data: _decode_leniently(data))
 
@@ -110,6 +109,9 @@ def _characters(points: list[int]) -> str | None:
     if not all(0 <= point < 0xD800 or 0xE000 <= point <= 0x10FFFF for point in points):
         raise ValueError("Invalid code point")
     return "".join(map(chr, points))
+
+
+python("CHR(INT64) STRING", lambda point: _characters([point]))
 
 
 @in_python("ASCII(STRING) INT64")

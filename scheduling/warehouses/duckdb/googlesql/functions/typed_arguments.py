@@ -11,7 +11,8 @@ from ..values import Value, string_sql
 
 def packing(function: str) -> Callable[..., str]:
     def template(*values: Value) -> str:
-        return f"{function}({string_sql(json.dumps([value.type.as_json() for value in values]))}{', $*' * bool(values)})"
+        types = string_sql(json.dumps([value.type.as_json() for value in values]))
+        return f"{function}({types}, $*)" if values else f"{function}({types})"
 
     return template
 

@@ -1,0 +1,108 @@
+"""The table that records jobs' outcomes and the catalog's changes, one row for each commit.
+
+One row holds both because a statement costs DuckDB about as much as creating a small table does.
+"""
+
+import json
+import time
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+import duckdb
+
+from scheduling.targets import Target
+
+from .googlesql.catalog import Entry, Key
+from .googlesql.values import string_sql
+
+OUTCOME_SECONDS = 30 * 24 * 3600
+COMPACT_EVERY_SECONDS = 24 * 3600
+FILTER_BITS = 1 << 25
+
+# A project's tables are all in the schema main, so its SQL has no name for this one.
+SETUP = """
+CREATE SCHEMA IF NOT EXISTS own;
+CREATE TABLE IF NOT EXISTS own.journal (serial BIGINT, written DOUBLE, job TEXT, outcome TEXT, changes TEXT);
+"""
+SUMMARY = 0  # the serial of the row that holds the whole catalog as of the last compaction
+
+Changes = Mapping[Key, Entry | None]
+Outcome = dict[str, Any]  # a job's "rows" or its "error"
+
+
+class Journal:
+    """Call `committed` and `compact_if_due` under the database's lock."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self._connection = connection
+        connection.execute(SETUP)
+        rows = connection.execute(
+            "SELECT serial, written, changes FROM own.journal WHERE changes IS NOT NULL ORDER BY serial"
+        ).fetchall()
+        latest = {
+            Key(Target(*target), is_routine): entry
+            for row in rows
+            for target, is_routine, entry in json.loads(row[2])
+        }
+        # This is replaced and never changed, so that a transaction can keep the one that it began with.
+        self.entries = {key: Entry.from_json(entry) for key, entry in latest.items() if entry}
+        self._serials = count(rows[-1][0] + 1 if rows else 1)
+        self._compacted = rows[0][1] if rows else time.time()
+        self._index_jobs()
+
+    def _index_jobs(self) -> None:
+        """A bit for each job that has an outcome, so that a new job needs no query."""
+        bits = bytearray(FILTER_BITS // 8)
+        self._connection.execute("SELECT job FROM own.journal WHERE job IS NOT NULL")
+        while batch := self._connection.fetchmany(10_000):
+            for (job_id,) in batch:
+                _set_bit(bits, job_id)
+        self._bits = bits
+
+    def outcome_query(self, job_id: str) -> str | None:
+        """None if the job surely has no outcome."""
+        byte, bit = divmod(hash(job_id) % FILTER_BITS, 8)
+        if not self._bits[byte] >> bit & 1:
+            return None
+        return f"SELECT outcome FROM own.journal WHERE job = {string_sql(job_id)}"
+
+    def insertion(self, changes: Changes, job: tuple[str, Outcome] | None) -> str:
+        return _insertion(next(self._serials), changes, job)
+
+    def committed(self, changes: Changes, job: tuple[str, Outcome] | None) -> None:
+        if job:
+            _set_bit(self._bits, job[0])
+        if changes:
+            entries = self.entries.copy()
+            for key, entry in changes.items():
+                if entry:
+                    entries[key] = entry
+                else:
+                    entries.pop(key, None)
+            self.entries = entries
+
+    def compact_if_due(self) -> None:
+        """Forget old outcomes, and sum up the catalog's changes in one row."""
+        now = time.time()
+        if now - self._compacted < COMPACT_EVERY_SECONDS:
+            return
+        self._compacted = now
+        with self._connection.cursor() as cursor:
+            cursor.begin()
+            cursor.execute(f"DELETE FROM own.journal WHERE job IS NULL OR written < {now - OUTCOME_SECONDS}")
+            cursor.execute("UPDATE own.journal SET changes = NULL WHERE changes IS NOT NULL")
+            cursor.execute(_insertion(SUMMARY, self.entries, None))
+            cursor.commit()
+        self._index_jobs()
+
+
+def _set_bit(bits: bytearray, job_id: str) -> None:
+    byte, bit = divmod(hash(job_id) % FILTER_BITS, 8)
+    bits[byte] |= 1 << bit
+
+
+def _insertion(serial: int, changes: Changes, job: tuple[str, Outcome] | None) -> str:
+    outcome = f"{string_sql(job[0])}, {string_sql(json.dumps(job[1]))}" if job else "NULL, NULL"
+    listed = json.dumps([[*key, entry and entry.as_json()] for key, entry in changes.items()])
+    return f"INSERT INTO own.journal VALUES ({serial}, {time.time():.0f}, {outcome}, {string_sql(listed)})"
