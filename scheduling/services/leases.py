@@ -68,8 +68,9 @@ class Lease(Generic[W]):
             if (pk := free.values_list("pk", flat=True).first()) is None:
                 return None
             row = rows.get(pk=pk)
+            row.takeovers = row.takeovers + 1 if row.lease else 0
             row.lease, row.wake_at = uuid.uuid4(), timezone.now() + TERM
-            row.save(update_fields=["lease", "wake_at"])
+            row.save(update_fields=["takeovers", "lease", "wake_at"])
         return cls(row)
 
     def update(self, **values: Any) -> None:

@@ -15,7 +15,7 @@ from django.db.models import Count, QuerySet
 
 from scheduling.errors import Abandoned, Failure, TryLater
 from scheduling.logs import working_on
-from scheduling.models import CompilationResult, Errand, Run
+from scheduling.models import CompilationResult, Errand, Run, Work
 from scheduling.services import compiling, errands, leases, running
 from scheduling.services.leases import Lease, W
 from scheduling.services.prompts import prompt
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 # Each prompt adds a thread. A few clear a burst of short runs fastest; long runs gain more every tick.
 PROMPTS_PER_TICK = 4
+MAX_INTERRUPTIONS = 5  # in a row; work that kills its worker would otherwise go on killing them for ever
 # The database went away, or ended a transaction that had stalled. That is not the work's fault.
 DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 
@@ -69,6 +70,7 @@ class Lane(Generic[W]):
 
     def _perform(self, lease: Lease[W]) -> None:
         try:
+            _check_takeovers(lease.row)
             self.perform(lease)
         except TryLater as delay:
             self.postpone(lease, delay)
@@ -79,6 +81,16 @@ class Lane(Generic[W]):
         except Exception as error:
             logger.exception("Unexpected error")
             self.fail(lease, f"Formbeat hit an unexpected {type(error).__name__}. The server's log has more.")
+
+
+def _check_takeovers(row: Work) -> None:
+    if row.takeovers >= MAX_INTERRUPTIONS:
+        raise Failure(
+            f"Its worker died, or lost the database, {row.takeovers} times in a row. "
+            "See the server's log, and check whether it runs out of memory."
+        )
+    if row.takeovers:
+        logger.warning("Taking over, since the last worker's lease ran out")
 
 
 LANES: dict[str, Lane[Any]] = {
