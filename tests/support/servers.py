@@ -5,13 +5,15 @@ import re
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psycopg
 import pytest
 import requests
 
@@ -43,9 +45,8 @@ def postgres_url(port):
 
 
 @contextmanager
-def postgres(port=None):
-    """Yields the URL of a new, empty cluster."""
-    port = port or free_port()
+def postgres(port, *options, password=""):
+    """A new, empty cluster. Yields a function that crashes and restarts it."""
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory(prefix="formbeat-postgres-") as folder:
         if user:
@@ -55,13 +56,18 @@ def postgres(port=None):
             command = [program(name), "--pgdata", f"{folder}/data", *arguments]
             subprocess.run(command, user=user, cwd=folder, check=True, capture_output=True)
 
-        run("initdb", "--username=formbeat", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c max_connections=300"
-        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "--options", options)
+        def control(*arguments):
+            flags = " ".join([f"-h 127.0.0.1 -p {port} -k {folder}", *options])
+            run("pg_ctl", *arguments, "--mode=immediate", "--log=log", f"--options={flags}")
+
+        Path(folder, "password").write_text(password)
+        sign_in = ["--auth=scram-sha-256", "--pwfile=password"] if password else ["--auth=trust"]
+        run("initdb", "--username=formbeat", *sign_in, "--encoding=UTF8", "--no-locale", "--no-sync")
+        control("start")
         try:
-            yield postgres_url(port)
+            yield lambda: control("restart")
         finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+            control("stop")
 
 
 class Formbeat:
@@ -93,6 +99,25 @@ class Formbeat:
     def shell(self, code):
         """Run Python with the models imported, beside the running server."""
         return self.run("shell", "--verbosity=0", "--command", code)
+
+    def refusal(self, *arguments):
+        """What a command that must fail says."""
+        done = subprocess.run(
+            [*self.command, *arguments], env=self.environment, capture_output=True, text=True, timeout=90
+        )
+        assert done.returncode == 1, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stderr
+
+    def database(self):
+        if url := self.environment.get("FORMBEAT_DATABASE_URL"):
+            return closing(psycopg.connect(url, autocommit=True))
+        return closing(sqlite3.connect(self.home / "formbeat.sqlite3", timeout=60, isolation_level=None))
+
+    def query(self, sql):
+        """Much quicker than `shell`, and so fit for polling."""
+        with self.database() as database:
+            return database.execute(sql).fetchall()
 
     def spawn(self, *arguments):
         with self.log_path.open("a") as log:
