@@ -1,0 +1,1 @@
+"""Measurements and drills, run by hand from a checkout."""
