@@ -1,0 +1,78 @@
+"""What release and workflow configurations have in common: a schedule, and the record of its attempts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from dashboard.api.calls import Call
+from dashboard.api.errors import Status
+from scheduling.google.reports import time_to_api
+from scheduling.graph import Json
+from scheduling.models import Configuration, DueTime, Trigger
+from scheduling.services.audit import snapshot
+from scheduling.services.configurations import configuration_pause
+
+Outcome = DueTime.Outcome
+
+RECENT = 10
+MAX_PAGE = 200  # each configuration adds a term to the query for its records
+ERRORS = {
+    Outcome.SKIPPED: Status.ABORTED,
+    Outcome.MISSED: Status.UNAVAILABLE,
+    Outcome.FROZEN: Status.FAILED_PRECONDITION,
+    Outcome.NO_LIVE_RESULT: Status.FAILED_PRECONDITION,
+    Outcome.FAILED_TO_START: Status.FAILED_PRECONDITION,
+}
+
+
+def schedule_to_api(configuration: Configuration) -> Json:
+    return {
+        "cronSchedule": configuration.cron,
+        "timeZone": configuration.time_zone,
+        "disabled": configuration.paused,
+    }
+
+
+def save_configuration(
+    call: Call, configuration: Configuration, message: Json, settings: Json, save: Callable[[], object]
+) -> None:
+    """Apply a message's schedule and the given settings. `save` is the service that stores them."""
+    is_new, paused = configuration.pk is None, message.get("disabled", False)
+    before = None if is_new else snapshot(configuration)
+    configuration.cron = message.get("cronSchedule", "").strip()
+    configuration.time_zone = message.get("timeZone") or "UTC"
+    for field, value in settings.items():
+        setattr(configuration, field, value)
+    # Pausing is no edit, so it works even for a configuration that could no longer be saved.
+    if is_new or snapshot(configuration) != before:
+        save()
+    configuration_pause(actor=call.actor, configuration=configuration, paused=paused)
+
+
+def recent_attempts(
+    call: Call, configurations: Sequence[Configuration], attempts: QuerySet[DueTime]
+) -> dict[int, list[DueTime]]:
+    """The last ten due times of each configuration, in two queries however long their histories are."""
+    attempts = attempts.exclude(outcome=Outcome.PAUSED).exclude(run__trigger=Trigger.UPSTREAM)
+    tenth = attempts.filter(configuration=OuterRef("pk")).values("due_at")[RECENT - 1 : RECENT]
+    listed = Configuration.objects.filter(pk__in=[each.pk for each in configurations]).order_by()
+    recent = Q(pk__in=[])
+    for pk, since in listed.values_list("pk", Subquery(tenth)):
+        recent |= Q(configuration=pk, due_at__gte=since) if since else Q(configuration=pk)
+    history_ends = call.expiry.now - call.expiry.periods.run_life
+    found = defaultdict(list)
+    for attempt in attempts.filter(recent):
+        if attempt.last_due_at > history_ends:
+            found[attempt.configuration_id].append(attempt)
+    return found
+
+
+def record_to_api(attempt: DueTime, time_field: str, started: Json) -> dict[str, Any]:
+    """`started` names what the attempt started, if it did."""
+    record = {time_field: time_to_api(attempt.last_due_at)}
+    if status := ERRORS.get(Outcome(attempt.outcome)):
+        message = f"{attempt.get_outcome_display()}. {attempt.reason}".strip()
+        return record | {"errorStatus": {"code": status.rpc_code, "message": message}}
+    return {**record, **started}

@@ -1,0 +1,54 @@
+"""Resource names, and the rows that they stand for."""
+
+import re
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import Http404
+
+from dashboard.api.calls import Call
+from dashboard.api.errors import invalid
+from scheduling.models import CompilationResult, ReleaseConfig, Repository, Run, WorkflowConfig, Workspace
+
+M = TypeVar("M", bound=Model)
+
+COLLECTIONS: dict[type[Model], str] = {
+    Workspace: "workspaces",
+    ReleaseConfig: "releaseConfigs",
+    WorkflowConfig: "workflowConfigs",
+    CompilationResult: "compilationResults",
+    Run: "workflowInvocations",
+}
+ID = r"[A-Za-z0-9_-]+"
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# Where Google's IDs have the epoch second, a run's has its number, so that names sort in order of creation.
+KEYED_IDS = {CompilationResult: f"(?P<key>{UUID})", Run: f"(?P<pk>[0-9]{{10}})-(?P<key>{UUID})"}
+
+
+def name_of(repository: Repository, row: Any) -> str:
+    """Empty for no row. The repository is passed in, which spares a query for each row of a list."""
+    match row:
+        case None:
+            return ""
+        case Run():
+            row_id = f"{row.pk:010}-{row.key}"
+        case CompilationResult():
+            row_id = str(row.key)
+        case _:
+            row_id = row.name
+    return f"{repository.resource_name}/{COLLECTIONS[type(row)]}/{row_id}"
+
+
+def find(call: Call, rows: QuerySet[M], name: str = "") -> M:
+    """The row of the call's repository that has this full name or, by default, that the URL names."""
+    repository = call.repository
+    prefix = f"{repository.resource_name}/{COLLECTIONS[rows.model]}/"
+    name = name or prefix + call.path["id"]
+    if not name.startswith(prefix):
+        raise invalid(f"“{name}” must be a full name in this repository, which starts with {prefix}")
+    parts = re.fullmatch(KEYED_IDS.get(rows.model, f"(?P<name>{ID})"), name.removeprefix(prefix))
+    row = rows.filter(repository=repository, **parts.groupdict()).first() if parts else None
+    if row is None:
+        raise Http404(f"{name} does not exist.")
+    row.repository = repository  # type: ignore[attr-defined]
+    return row

@@ -1,0 +1,103 @@
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from dashboard.api.calls import Call, method
+from dashboard.api.configurations import (
+    MAX_PAGE,
+    recent_attempts,
+    record_to_api,
+    save_configuration,
+    schedule_to_api,
+)
+from dashboard.api.errors import as_precondition, invalid
+from dashboard.api.lists import page_of
+from dashboard.api.masks import patched
+from dashboard.api.names import find, name_of
+from scheduling.google.records import settings_from_api
+from scheduling.graph import Json
+from scheduling.models import CompilationResult, DueTime, ReleaseConfig
+from scheduling.services.releases import release_delete, release_save, release_set_live
+
+LIVE = "releaseCompilationResult"
+BULKY = ("commits", "errors", "overrides")  # of a result, when only its name is needed
+
+
+@method("ListReleaseConfigs", returns="ListReleaseConfigsResponse")
+def index(call: Call) -> Json:
+    releases, token = page_of(
+        call, _releases().filter(repository=call.repository), order="name", max_size=MAX_PAGE
+    )
+    return {"releaseConfigs": _with_records(call, releases), "nextPageToken": token}
+
+
+@method("GetReleaseConfig", returns="ReleaseConfig")
+def get(call: Call) -> Json:
+    return _with_records(call, [find(call, _releases())])[0]
+
+
+@method("CreateReleaseConfig", returns="ReleaseConfig")
+@transaction.atomic
+def create(call: Call) -> Json:
+    release = ReleaseConfig(repository=call.repository, name=call.request.get("releaseConfigId", ""))
+    return _save(call, release, call.request["releaseConfig"])
+
+
+@method("UpdateReleaseConfig", returns="ReleaseConfig")
+@transaction.atomic
+def update(call: Call) -> Json:
+    release = find(call, _releases())
+    return _save(
+        call, release, patched(call, _to_api(call, release), call.request["releaseConfig"], keep=LIVE)
+    )
+
+
+@method("DeleteReleaseConfig")
+def delete(call: Call) -> None:
+    with as_precondition():
+        release_delete(actor=call.actor, release=find(call, _releases()))
+
+
+def _releases() -> QuerySet[ReleaseConfig]:
+    return ReleaseConfig.objects.select_related("live_result").defer(*(f"live_result__{f}" for f in BULKY))
+
+
+def _save(call: Call, release: ReleaseConfig, message: Json) -> Json:
+    settings = {"commitish": message.get("gitCommitish", ""), "overrides": settings_from_api(message)}
+    save_configuration(
+        call, release, message, settings, lambda: release_save(actor=call.actor, release=release)
+    )
+    if (live := message.get(LIVE, "")) != name_of(call.repository, release.live_result):
+        if not live:
+            raise invalid(f"{LIVE} can be moved, but not cleared. Disable the release's workflows instead.")
+        result = find(call, call.expiry.results(), live)
+        with as_precondition():
+            release_set_live(actor=call.actor, release=release, result=result)
+    return _with_records(call, [_releases().get(pk=release.pk)])[0]
+
+
+def _to_api(call: Call, release: ReleaseConfig) -> Json:
+    return {
+        "name": name_of(call.repository, release),
+        "gitCommitish": release.commitish,
+        **({"codeCompilationConfig": release.overrides} if release.overrides else {}),
+        **schedule_to_api(release),
+        LIVE: name_of(call.repository, release.live_result),
+    }
+
+
+def _with_records(call: Call, releases: Sequence[ReleaseConfig]) -> list[Json]:
+    settled = DueTime.objects.exclude(result__state=CompilationResult.State.COMPILING)
+    attempts = recent_attempts(
+        call, releases, settled.select_related("result").defer(*(f"result__{field}" for field in BULKY))
+    )
+
+    def record(attempt: DueTime) -> Json:
+        started = {"compilationResult": name_of(call.repository, attempt.result)} if attempt.result else {}
+        return record_to_api(attempt, "releaseTime", started)
+
+    return [
+        {**_to_api(call, release), "recentScheduledReleaseRecords": [*map(record, attempts[release.pk])]}
+        for release in releases
+    ]

@@ -1,0 +1,123 @@
+from django.db import transaction
+
+from dashboard.api.calls import Call, method, refuse_fields
+from dashboard.api.errors import ApiError, Status, as_precondition
+from dashboard.api.lists import conditions, page_of
+from dashboard.api.masks import patched
+from dashboard.api.options import account_in
+from scheduling.google.reports import time_to_api
+from scheduling.graph import Json
+from scheduling.models import Repository, Role
+from scheduling.selectors.access import repositories_for, require
+from scheduling.services.audit import snapshot
+from scheduling.services.editing import lock_repository
+from scheduling.services.repositories import repository_delete, repository_save
+from scheduling.services.workspaces import check_workspace_overrides, workspace_overrides_save
+
+GIT, OVERRIDES = "gitRemoteSettings", "workspaceCompilationOverrides"
+NPMRC_SECRET = "npmrcEnvironmentVariablesSecretVersion"
+GIT_SECRETS = (
+    "authenticationTokenSecretVersion",
+    "sshAuthenticationConfig",
+    "gitRepositoryLink",
+    "accountConnector",
+)
+
+
+@method("ListRepositories", returns="ListRepositoriesResponse")
+def index(call: Call) -> Json:
+    conditions(call, {})
+    here = repositories_for(call.user).filter(**call.path).select_related("service_account")
+    repositories, token = page_of(call, here, order="name", orders={"name": "name"})
+    return {"repositories": [*map(_to_api, repositories)], "nextPageToken": token}
+
+
+@method("GetRepository", returns="Repository")
+def get(call: Call) -> Json:
+    return _to_api(call.repository)
+
+
+@method("CreateRepository", returns="Repository")
+@transaction.atomic
+def create(call: Call) -> Json:
+    require(call.actor, Role.OWNER)
+    place = {**call.path, "name": call.request.get("repositoryId", "")}
+    repository, message = Repository(**place), call.request["repository"]
+    if Repository.objects.filter(**place).exists():
+        raise ApiError(Status.ALREADY_EXISTS, f"{repository.resource_name} already exists.")
+    _apply(call, repository, message)
+    if message.get(OVERRIDES):
+        repository.workspace_overrides = check_workspace_overrides(message[OVERRIDES])
+    return _to_api(repository_save(actor=call.actor, repository=repository))
+
+
+@method("UpdateRepository", returns="Repository")
+@transaction.atomic
+def update(call: Call) -> Json:
+    """Workspace overrides are for admins to change. All the rest is for platform owners."""
+    repository = call.repository
+    require(call.actor, Role.ADMIN, repository)
+    # Without its overrides, a workspace would write to production's tables.
+    message = patched(call, _to_api(repository), call.request["repository"], keep=OVERRIDES)
+    before = snapshot(repository)
+    _apply(call, repository, message)
+    if snapshot(repository) != before:
+        repository_save(actor=call.actor, repository=repository)
+    if (overrides := message.get(OVERRIDES, {})) != repository.workspace_overrides:
+        workspace_overrides_save(actor=call.actor, repository=repository, overrides=overrides)
+    return _to_api(repository)
+
+
+@method("DeleteRepository")
+@transaction.atomic
+def delete(call: Call) -> None:
+    """As at Google, `force` takes the history with it, but never anything that someone set up."""
+    repository = call.repository
+    require(call.actor, Role.OWNER)
+    lock_repository(repository)
+    set_up = {
+        "workspaces": repository.workspaces,
+        "release or workflow configurations": repository.configurations,
+        "data preparations": repository.preparations,
+    }
+    if held := [noun for noun, rows in set_up.items() if rows.exists()]:
+        message = f"{repository} still has {' and '.join(held)}. Delete them first."
+        raise ApiError(Status.FAILED_PRECONDITION, message)
+    has_history = repository.runs.exists() or repository.results.exclude(pk=repository.trial_id).exists()
+    if has_history and not call.request.get("force"):
+        message = f"{repository} has compilation results or invocations. Send force=true to delete them too."
+        raise ApiError(Status.FAILED_PRECONDITION, message)
+    with as_precondition():
+        repository_delete(actor=call.actor, repository=repository)
+
+
+def _apply(call: Call, repository: Repository, message: Json) -> None:
+    refuse_fields(message, "kmsKeyName", "containingFolder", "endUserAuthConfig")
+    git = message.get(GIT, {})
+    repository.display_name = message.get("displayName", "")
+    repository.labels = message.get("labels", {})
+    repository.service_account = account_in(call, message)
+    repository.git_url = git.get("url", "")
+    repository.default_branch = git.get("defaultBranch") or "main"
+    references = {name: git.get(name) for name in GIT_SECRETS} | {NPMRC_SECRET: message.get(NPMRC_SECRET)}
+    repository.secret_references = {name: value for name, value in references.items() if value}
+
+
+def _to_api(repository: Repository) -> Json:
+    references, branch = repository.secret_references, repository.default_branch
+    git = {
+        "url": repository.git_url,
+        "defaultBranch": branch,
+        "effectiveDefaultBranch": branch,
+        **{name: references[name] for name in GIT_SECRETS if name in references},
+    }
+    return {
+        "name": repository.resource_name,
+        "displayName": repository.display_name,
+        "labels": repository.labels,
+        "createTime": time_to_api(repository.created_at),
+        "serviceAccount": str(repository.service_account or ""),
+        **({GIT: git} if repository.git_url or branch != "main" else {}),
+        NPMRC_SECRET: references.get(NPMRC_SECRET, ""),
+        OVERRIDES: repository.workspace_overrides,
+    }

@@ -1,0 +1,118 @@
+from django.db.models import Q, QuerySet
+
+from dashboard.api.calls import Call, method
+from dashboard.api.errors import ApiError, Status, invalid
+from dashboard.api.lists import conditions, epoch_seconds, page_of, slice_of
+from dashboard.api.names import find, name_of
+from dashboard.api.waiting import room, wait_until
+from dashboard.api.workspaces import find_workspace
+from scheduling.google.actions import action_to_api
+from scheduling.google.records import settings_from_api
+from scheduling.google.reports import time_to_api
+from scheduling.graph import Json
+from scheduling.models import CompilationResult, ReleaseConfig
+from scheduling.overrides import layered
+from scheduling.services.results import result_create
+from scheduling.services.workspaces import workspace_compile
+
+ORDERS = {"name": "key", "create_time": "pk"}
+FILTERS = {"create_time.seconds": epoch_seconds("created_at")}
+
+
+@method("ListCompilationResults", returns="ListCompilationResultsResponse")
+def index(call: Call) -> Json:
+    # Nobody asked for the trial compile, and a data preparation's versions have no source to name.
+    listed = _results(call).filter(repository=call.repository, preparation=None, finished_at__isnull=False)
+    matching = listed.exclude(pk=call.repository.trial_id).filter(*conditions(call, FILTERS))
+    results, token = page_of(call, matching, order="-pk", orders=ORDERS)
+    return {"compilationResults": [_to_api(call, result) for result in results], "nextPageToken": token}
+
+
+@method("GetCompilationResult", returns="CompilationResult")
+def get(call: Call) -> Json:
+    return _to_api(call, finished_result(call))
+
+
+@method("CreateCompilationResult", returns="CompilationResult")
+def create(call: Call) -> Json:
+    with room.seat():
+        result = _await(call, _queue(call, call.request["compilationResult"]))
+    # Errors in the code travel inside a result. Not getting the code at all fails the request.
+    if result.errors and not (result.commit or result.remote_name):
+        raise ApiError(Status.FAILED_PRECONDITION, result.first_error)
+    return _to_api(call, result)
+
+
+@method("QueryCompilationResultActions", returns="QueryCompilationResultActionsResponse")
+def query(call: Call) -> Json:
+    paths = conditions(call, {"file_path": lambda comparison, path: path if comparison == "=" else None})
+    graph = finished_result(call).graph
+    matching = [
+        action for action in graph.actions.values() if all(action.file_path == path for path in paths)
+    ]
+    actions, token = slice_of(call, matching)
+    return {"compilationResultActions": [*map(action_to_api, actions)], "nextPageToken": token}
+
+
+def finished_result(call: Call, name: str = "") -> CompilationResult:
+    """A result has no state in the API, so a request for an unfinished one waits."""
+    result = find(call, _results(call), name)
+    if not result.is_active:
+        return result
+    with room.seat():
+        return _await(call, result)
+
+
+def _results(call: Call) -> QuerySet[CompilationResult]:
+    return call.expiry.results().prefetch_related("release", "workspace").defer("commits")
+
+
+def _queue(call: Call, message: Json) -> CompilationResult:
+    actor, repository, overrides = call.actor, call.repository, settings_from_api(message)
+    if name := message.get("workspace"):
+        workspace = find_workspace(call, name)
+        return workspace_compile(actor=actor, workspace=workspace, overrides=overrides)
+    if name := message.get("releaseConfig"):
+        # As at Google, it does not go live until a patch of the release names it.
+        release = find(call, ReleaseConfig.objects.all(), name)
+        overrides = layered(release.overrides, overrides)
+        return result_create(
+            actor=actor,
+            repository=repository,
+            commitish=release.commitish,
+            overrides=overrides,
+            release=release,
+        )
+    if commitish := message.get("gitCommitish"):
+        return result_create(actor=actor, repository=repository, commitish=commitish, overrides=overrides)
+    raise invalid("Give one of gitCommitish, workspace and releaseConfig.")
+
+
+def _await(call: Call, result: CompilationResult) -> CompilationResult:
+    name, awaited = name_of(call.repository, result), Q(pk=result.pk)
+    if result.release_id:
+        # An earlier compile that finished later would undo the patch that makes this one live.
+        awaited |= Q(release=result.release_id, goes_live=True, pk__lt=result.pk)
+    unfinished = CompilationResult.objects.filter(awaited, finished_at=None)
+    wait_until(lambda: not unfinished.exists(), what=name)
+    return find(call, _results(call), name)
+
+
+def _to_api(call: Call, result: CompilationResult) -> Json:
+    if result.workspace:
+        source = {"workspace": name_of(call.repository, result.workspace)}
+    elif result.release:
+        source = {"releaseConfig": name_of(call.repository, result.release)}
+    else:
+        source = {"gitCommitish": result.commitish}
+    return {
+        "name": name_of(call.repository, result),
+        **source,
+        "codeCompilationConfig": result.overrides or None,
+        "resolvedGitCommitSha": result.commit,
+        "dataformCoreVersion": result.core_version,
+        "compilationErrors": [
+            {field: error[field] for field in ("message", "path", "stack")} for error in result.errors
+        ],
+        "createTime": time_to_api(result.created_at),
+    }

@@ -1,0 +1,106 @@
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from dashboard.api.calls import Call, method, refuse_fields
+from dashboard.api.configurations import (
+    MAX_PAGE,
+    recent_attempts,
+    record_to_api,
+    save_configuration,
+    schedule_to_api,
+)
+from dashboard.api.errors import as_precondition, invalid
+from dashboard.api.lists import page_of
+from dashboard.api.masks import patched
+from dashboard.api.names import find, name_of
+from dashboard.api.options import options_from_api, options_to_api
+from scheduling.google.reports import time_to_api
+from scheduling.graph import Json
+from scheduling.models import DueTime, ReleaseConfig, WorkflowConfig
+from scheduling.services.workflows import workflow_delete, workflow_save
+
+STARTED = (DueTime.Outcome.RAN, DueTime.Outcome.QUEUED)
+
+
+def workflow_configs() -> QuerySet[WorkflowConfig]:
+    """A data preparation's schedules are no workflow configurations to the API."""
+    of_releases = WorkflowConfig.objects.filter(preparation=None)
+    return of_releases.select_related("release", "service_account", "run_as_user")
+
+
+@method("ListWorkflowConfigs", returns="ListWorkflowConfigsResponse")
+def index(call: Call) -> Json:
+    workflows, token = page_of(
+        call, workflow_configs().filter(repository=call.repository), order="name", max_size=MAX_PAGE
+    )
+    return {"workflowConfigs": _with_records(call, workflows), "nextPageToken": token}
+
+
+@method("GetWorkflowConfig", returns="WorkflowConfig")
+def get(call: Call) -> Json:
+    return _with_records(call, [find(call, workflow_configs())])[0]
+
+
+@method("CreateWorkflowConfig", returns="WorkflowConfig")
+@transaction.atomic
+def create(call: Call) -> Json:
+    workflow = WorkflowConfig(repository=call.repository, name=call.request.get("workflowConfigId", ""))
+    return _save(call, workflow, call.request["workflowConfig"])
+
+
+@method("UpdateWorkflowConfig", returns="WorkflowConfig")
+@transaction.atomic
+def update(call: Call) -> Json:
+    workflow = find(call, workflow_configs())
+    return _save(call, workflow, patched(call, _to_api(call, workflow), call.request["workflowConfig"]))
+
+
+@method("DeleteWorkflowConfig")
+def delete(call: Call) -> None:
+    with as_precondition():
+        workflow_delete(actor=call.actor, workflow=find(call, workflow_configs()))
+
+
+def _save(call: Call, workflow: WorkflowConfig, message: Json) -> Json:
+    refuse_fields(message, "workflowTriggerConfig")
+    if not message.get("releaseConfig"):
+        raise invalid("releaseConfig is required.")
+    settings = {
+        "release": find(call, ReleaseConfig.objects.all(), message["releaseConfig"]),
+        **options_from_api(call, message.get("invocationConfig", {}), current_user=workflow.run_as_user),
+    }
+    save_configuration(
+        call, workflow, message, settings, lambda: workflow_save(actor=call.actor, workflow=workflow)
+    )
+    return _with_records(call, [workflow_configs().get(pk=workflow.pk)])[0]
+
+
+def _to_api(call: Call, workflow: WorkflowConfig) -> Json:
+    config = options_to_api(workflow)
+    return {
+        "name": name_of(call.repository, workflow),
+        "releaseConfig": name_of(call.repository, workflow.release),
+        **({"invocationConfig": config} if config else {}),
+        **schedule_to_api(workflow),
+        "createTime": time_to_api(workflow.created_at),
+        "updateTime": time_to_api(workflow.updated_at),
+    }
+
+
+def _with_records(call: Call, workflows: Sequence[WorkflowConfig]) -> list[Json]:
+    # As at Google, a deleted run leaves the list.
+    remembered = DueTime.objects.exclude(outcome__in=STARTED, run=None).select_related("run")
+    attempts = recent_attempts(
+        call, workflows, remembered.only("configuration", "last_due_at", "outcome", "reason", "run__key")
+    )
+
+    def record(attempt: DueTime) -> Json:
+        started = {"workflowInvocation": name_of(call.repository, attempt.run)}
+        return record_to_api(attempt, "executionTime", started)
+
+    return [
+        {**_to_api(call, each), "recentScheduledExecutionRecords": [*map(record, attempts[each.pk])]}
+        for each in workflows
+    ]

@@ -1,0 +1,95 @@
+"""The push webhook for GitHub and GitLab, and the panes that manage its secret."""
+
+import hmac
+import json
+from urllib.parse import parse_qs
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import reverse
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.cache import never_cache
+
+from dashboard.api.calls import for_programs, wrong_method
+from dashboard.api.errors import ApiError, Status, invalid
+from dashboard.api.limits import read_body
+from dashboard.forms.base import PaneForm
+from dashboard.views.base import Request, actor_of, form_pane, in_repository, pane, posted
+from scheduling.models import Repository, Role
+from scheduling.models.fields import unseal
+from scheduling.services.webhooks import push_receive, webhook_remove, webhook_renew
+
+MAX_BODY_MB = 25  # the most that GitHub sends
+
+
+@for_programs
+def receive(request: HttpRequest, key: UUID) -> JsonResponse:
+    if request.method != "POST":
+        raise wrong_method(request, "POST")
+    repository = Repository.objects.filter(key=key).exclude(webhook_secret="").first()
+    if repository is None:
+        raise ApiError(Status.NOT_FOUND, "There is no such webhook.")
+    body = read_body(request, megabytes=MAX_BODY_MB)
+    if not _is_genuine(request, body, unseal(repository.webhook_secret)):
+        message = "Neither X-Hub-Signature-256 nor X-Gitlab-Token matches the webhook's secret."
+        raise ApiError(Status.PERMISSION_DENIED, message)
+    return JsonResponse({"releases": push_receive(repository=repository, ref=_pushed_ref(body))})
+
+
+def _is_genuine(request: HttpRequest, body: bytes, secret: str) -> bool:
+    """GitHub signs the body. GitLab sends the secret itself."""
+    signature = f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
+    expected = {"X-Hub-Signature-256": signature, "X-Gitlab-Token": secret}
+    return any(constant_time_compare(request.headers.get(name, ""), each) for name, each in expected.items())
+
+
+def _pushed_ref(body: bytes) -> str:
+    """Empty for a deleted branch, and for events such as GitHub's ping."""
+    try:
+        # Unless told otherwise, GitHub wraps its JSON in a form.
+        event = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)
+        ref, after = event.get("ref"), event.get("after")
+    except (AttributeError, KeyError, RecursionError, ValueError) as error:
+        raise invalid("The body must be a JSON object.") from error
+    is_deleted = set(str(after)) == {"0"}
+    return ref if isinstance(ref, str) and ref.isprintable() and not is_deleted else ""
+
+
+@never_cache
+@in_repository(Role.ADMIN)
+def renew(request: Request, repository: Repository) -> HttpResponse:
+    frame = {"title": "Push webhook", "back": reverse("repository_settings", args=[repository.pk])}
+
+    def save() -> HttpResponse:
+        secret = webhook_renew(actor=actor_of(request), repository=repository)
+        return pane(request, "api/webhook_secret.html", {"secret": secret, **frame})
+
+    intro = "The present secret stops working." if repository.webhook_secret else "It is shown only once."
+    return form_pane(
+        request,
+        PaneForm(posted(request)),
+        save,
+        intro=f"Make a new secret. {intro}",
+        submit="Make secret",
+        **frame,
+    )
+
+
+@in_repository(Role.ADMIN)
+def remove(request: Request, repository: Repository) -> HttpResponse:
+    back = reverse("repository_settings", args=[repository.pk])
+
+    def save() -> str:
+        webhook_remove(actor=actor_of(request), repository=repository)
+        return back
+
+    return form_pane(
+        request,
+        PaneForm(posted(request)),
+        save,
+        title="Turn off the webhook?",
+        intro="Pushes will no longer compile releases. Their schedules stay as they are.",
+        submit="Turn off",
+        danger=True,
+        back=back,
+    )
