@@ -24,7 +24,11 @@ def credentials_for(identity: Identity, endpoints: Endpoints) -> Credentials:
             return source
         account = f"{endpoints.iam_credentials}/v1/projects/-/serviceAccounts/{identity.impersonate}"
         return impersonated_credentials.Credentials(
-            source, identity.impersonate, SCOPES, iam_endpoint_override=f"{account}:generateAccessToken"
+            source,
+            identity.impersonate,
+            SCOPES,
+            delegates=[f"projects/-/serviceAccounts/{identity.through}"] if identity.through else None,
+            iam_endpoint_override=f"{account}:generateAccessToken",
         )
 
 

@@ -1,6 +1,7 @@
 """Dataform's REST client, with timeouts, retries, paging and quotas. Replies come in their JSON form."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import proto  # type: ignore[import-untyped]
@@ -10,6 +11,7 @@ from google.protobuf.json_format import MessageToDict  # type: ignore[import-unt
 from scheduling.google.connection import Connection, Throttle, path_segment
 from scheduling.google.credentials import credentials_for
 from scheduling.google.errors import retried, translated
+from scheduling.google.identity import Identity
 from scheduling.graph import Json
 
 # Requests a minute, for each project and region.
@@ -23,6 +25,7 @@ class Dataform:
     def __init__(self, connection: Connection, location: str, throttle: Throttle) -> None:
         self.connection = connection
         self.parent = f"projects/{connection.project}/locations/{path_segment(location)}"
+        self._location = location
         self._throttle = throttle
         with translated(connection.identity):
             self.client = DataformClient(
@@ -30,6 +33,9 @@ class Dataform:
                 credentials=credentials_for(connection.identity, connection.endpoints),
                 client_options={"api_endpoint": connection.endpoints.dataform},
             )
+
+    def signed_in_as(self, identity: Identity) -> "Dataform":
+        return Dataform(replace(self.connection, identity=identity), self._location, self._throttle)
 
     def name(self, repository: str, *path: str) -> str:
         """The full name of a repository, or of something in it."""

@@ -150,7 +150,9 @@ def _auth_error(error: GoogleAuthError, identity: Identity) -> Exception:
             "or a service account to the workflow."
         )
     if status:
-        return Failure(f"Could not act as {identity}. {_denial(message, identity.source)}")
+        return Failure(
+            f"Could not act as {identity}. {_denial(message, identity.through or identity.source)}"
+        )
     return Failure(
         f"Google did not accept the sign-in of {identity.source} ({message}). "
         "An owner must check the credentials, and replace them if they were deleted or disabled."

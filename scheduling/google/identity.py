@@ -83,6 +83,7 @@ class UserGrant:
 class Identity:
     source: DefaultCredentials | ServiceAccountKey | UserGrant
     impersonate: str = ""  # a service account's email address
+    through: str = ""  # an account to impersonate first, which holds the right to impersonate the other
 
     def __post_init__(self) -> None:
         if self.impersonate:
@@ -92,6 +93,9 @@ class Identity:
 
     def __str__(self) -> str:
         return self.impersonate or str(self.source)
+
+    def acting_as(self, account: str) -> "Identity":
+        return self if account == str(self) else Identity(self.source, account, through=self.impersonate)
 
 
 def _check_service_account(email: str) -> None:

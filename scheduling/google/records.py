@@ -3,8 +3,10 @@
 Records name one another by ID, since Google's full names mix project IDs and project numbers.
 """
 
+import hashlib
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
@@ -59,6 +61,15 @@ class RemoteSchedule:
             config.get("cronSchedule", ""), config.get("timeZone", "UTC"), config.get("disabled", False)
         )
 
+    @property
+    def is_on(self) -> bool:
+        return bool(self.cron) and not self.disabled
+
+    def fingerprint(self, *settings: object) -> str:
+        """Changes with the times or with these settings, but not when the schedule is turned on or off."""
+        text = json.dumps([self.cron, self.time_zone, *settings], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
 
 @dataclass(frozen=True)
 class RemoteRelease:
@@ -77,6 +88,10 @@ class RemoteRelease:
             schedule=RemoteSchedule.from_api(message),
             live_compilation_id=id_of(message.get("releaseCompilationResult", "")),
         )
+
+    @property
+    def fingerprint(self) -> str:
+        return self.schedule.fingerprint(self.commitish, self.settings)
 
 
 @dataclass(frozen=True)
@@ -125,6 +140,10 @@ class RemoteWorkflow:
             options=RemoteOptions.from_api(message.get("invocationConfig", {})),
             schedule=RemoteSchedule.from_api(message),
         )
+
+    @property
+    def fingerprint(self) -> str:
+        return self.schedule.fingerprint(self.release_id, asdict(self.options))
 
 
 class InvocationState(StrEnum):

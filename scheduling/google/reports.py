@@ -47,11 +47,13 @@ def report_from_api(message: Json) -> ActionReport:
     )
 
 
+def time_to_api(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
 def timing_to_api(started_at: datetime | None, finished_at: datetime | None) -> dict[str, str]:
     times = {"startTime": started_at, "endTime": finished_at}
-    return {
-        name: time.astimezone(UTC).isoformat().replace("+00:00", "Z") for name, time in times.items() if time
-    }
+    return {name: time_to_api(time) for name, time in times.items() if time}
 
 
 def timing_from_api(message: Json) -> tuple[datetime | None, datetime | None]:

@@ -95,11 +95,14 @@ class Handover(models.Model):
         FORMBEAT = "formbeat", "Scheduled by Formbeat"
         HANDING_BACK = "handing_back", "Handing back"
 
+    MOVING = (State.TAKING_OVER, State.HANDING_BACK)
+
     configuration = models.OneToOneField("Configuration", models.CASCADE, related_name="handover")
     state = models.CharField(max_length=16, choices=State, default=State.GOOGLE)
     # Whether the side that gives the schedule up had it on. Stored first, since the move erases the evidence.
     was_on = models.BooleanField(null=True)
     fingerprint = models.CharField(max_length=64)  # of Google's settings, as they were imported
+    google_live = models.CharField(max_length=100, blank=True)  # the live result last copied from Google
     note = models.TextField(blank=True)
 
     def __str__(self) -> str:
@@ -107,7 +110,7 @@ class Handover(models.Model):
 
     @property
     def is_moving(self) -> bool:
-        return self.state in (self.State.TAKING_OVER, self.State.HANDING_BACK)
+        return self.state in self.MOVING
 
 
 class Quota(models.Model):

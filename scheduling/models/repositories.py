@@ -53,6 +53,8 @@ class Repository(models.Model):
     ssh_key = SealedField("SSH private key", blank=True)
     known_host = models.TextField("host's public key", blank=True, max_length=4000)
     webhook_secret = SealedField(blank=True)
+    # Names in Google's Secret Manager, which API clients send and expect back. Nothing reads the secrets.
+    secret_references = models.JSONField(default=dict, blank=True)
 
     workspace_overrides = models.JSONField(default=default_workspace_overrides, blank=True)
     # A trial compile of the default branch, which tells whether the git settings work.
@@ -83,6 +85,11 @@ class Repository(models.Model):
         if self.ssh_key and not self.known_host:
             raise ValidationError(
                 {"known_host": "An SSH key needs the host's public key, to verify the host."}
+            )
+        place = self.connection and (self.connection.project, self.connection.location)
+        if self.on_google and not (self.on_bigquery and place == (self.project, self.location)):
+            raise ValidationError(
+                "A Google Dataform repository needs BigQuery, and the connection to its project and location."
             )
 
     @property

@@ -3,6 +3,7 @@
 import shutil
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakSet
@@ -49,7 +50,7 @@ def warehouse_for(
     """
     if repository.on_bigquery:
         return _bigquery(repository, service_account or repository.service_account, user)
-    return _duckdb(repository.key.hex)
+    return duckdb_open(repository.key.hex)
 
 
 def catalogue_for(repository: Repository) -> "Catalogue":
@@ -97,7 +98,7 @@ def _google_engine(repository: Repository, user: User | None) -> Engine:
         location=stored.location,
         repository=repository.name,
         throttle=throttle,
-        user=_grant_of(user) if user else None,
+        user=partial(_grant_of, user) if user else None,
     )
 
 
@@ -108,7 +109,7 @@ def _bigquery(repository: Repository, account: ServiceAccount | None, user: User
     if user:
         identity = Identity(_grant_of(user))
     elif account:
-        identity = replace(connection.identity, impersonate=account.email)
+        identity = connection.identity.acting_as(account.email)
     else:
         raise Failure("Choose a service account: the repository has no default.")
     warehouse = BigQueryWarehouse(
@@ -146,7 +147,7 @@ def _grant_of(user: User) -> UserGrant:
     return UserGrant(user.username, client, unseal(grant.refresh_token))
 
 
-def _duckdb(key: str) -> Warehouse:
+def duckdb_open(key: str) -> "DuckDBWarehouse":
     from scheduling.warehouses.duckdb import DuckDBWarehouse
 
     with _lock:

@@ -1,6 +1,5 @@
 """As whom a workflow or a run acts, and who may choose that."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -10,8 +9,22 @@ from scheduling.actors import Actor
 from scheduling.models import ReleaseConfig, Repository, Run, ServiceAccount, User, WorkflowConfig
 from scheduling.models.google import GoogleGrant
 from scheduling.selectors.access import require_act_as
+from scheduling.services.editing import store
+from scheduling.services.plans import select_actions
 
 MAX_ACCOUNTS = 100
+
+
+def service_account_named(actor: Actor, email: str) -> ServiceAccount:
+    """A platform owner registers an account by naming it. Whoever uses it still needs to act as it."""
+    if known := ServiceAccount.objects.filter(email__iexact=email).first():
+        return known
+    if actor.user and not actor.user.is_superuser:
+        raise PermissionDenied(f"You may not act as {email}. A platform owner can grant that.")
+    account = ServiceAccount(email=email)
+    account.full_clean()
+    store(actor, account, None)
+    return account
 
 
 def effective_account(subject: WorkflowConfig | Run) -> ServiceAccount | None:
@@ -91,15 +104,16 @@ def _check_user(actor: Actor, subject: WorkflowConfig | Run, user: User) -> None
 
 def _is_as_configured(run: Run) -> bool:
     """Whether a run does only what its workflow's schedule would, or repeats a part of that."""
-    workflow, first = run.workflow, run
-    while first.rerun_of:
-        first = first.rerun_of
-    return (
-        workflow is not None
-        and run.result == workflow.live_result
-        and _unordered(first.options.values()) == _unordered(workflow.options.values())
+    workflow = run.workflow
+    if workflow is None or run.result != workflow.live_result:
+        return False
+    asked, configured = (
+        {name: set(value) if isinstance(value, list) else value for name, value in each.options.items()}
+        for each in (run, workflow)
     )
-
-
-def _unordered(values: Iterable[Any]) -> list[Any]:
-    return [set(value) if isinstance(value, list) else value for value in values]
+    if run.rerun_of_id and run.result and run.included_actions:
+        whole = {str(action.target) for action in select_actions(run.result, workflow.selection)}
+        part = {"included_actions": whole & set(run.included_actions), "included_tags": set()}
+        if asked == configured | part | {"include_dependencies": False, "include_dependents": False}:
+            return True
+    return asked == configured

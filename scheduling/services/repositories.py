@@ -1,15 +1,21 @@
+from datetime import timedelta
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.models import Membership, Queue, Repository, Role
+from scheduling.models.google import GoogleSync, Handover
 from scheduling.selectors.access import require
 from scheduling.services.backends import duckdb_delete
 from scheduling.services.editing import lock_repository, lock_stored, refuse_changes, remove, store
 from scheduling.services.errands import errand_start
+from scheduling.services.identities import require_repository_users
 from scheduling.services.results import result_create
 
 GIT_SETTINGS = ("git_url", "default_branch", "subfolder", "git_token", "ssh_key", "known_host")
+EARLIER_RUNS = timedelta(days=1)  # how far back the history of a new Google repository starts
 
 
 @transaction.atomic
@@ -21,7 +27,11 @@ def repository_save(*, actor: Actor, repository: Repository) -> Repository:
     if stored and stored.git_url != repository.git_url and stored.git_token == repository.git_token != "":
         # Otherwise the stored token would be sent to whichever host the new URL names.
         raise ValidationError("The git URL has changed. Enter the access token again, or remove it.")
+    if stored and (stored.git_url, stored.subfolder) != (repository.git_url, repository.subfolder):
+        require_repository_users(actor, stored)
     store(actor, repository, stored)
+    if repository.on_google and not stored:
+        GoogleSync.objects.create(repository=repository, read_until=timezone.now() - EARLIER_RUNS)
     if not stored or any(getattr(stored, name) != getattr(repository, name) for name in GIT_SETTINGS):
         repository_try(actor=actor, repository=repository)
     return repository
@@ -30,7 +40,7 @@ def repository_save(*, actor: Actor, repository: Repository) -> Repository:
 @transaction.atomic
 def repository_try(*, actor: Actor, repository: Repository) -> None:
     """Compile the default branch once, which tests the git settings and fills the caches."""
-    if repository.git_url:
+    if repository.git_url or repository.on_google:
         repository.trial = result_create(
             actor=actor, repository=repository, commitish=repository.default_branch
         )
@@ -41,10 +51,16 @@ def repository_try(*, actor: Actor, repository: Repository) -> None:
 def repository_delete(*, actor: Actor, repository: Repository) -> None:
     require(actor, Role.OWNER)
     lock_repository(repository)
+    list(repository.configurations.select_for_update(no_key=True))  # so that no tick starts a run meanwhile
     if run := repository.runs.filter(finished_at=None).first():
         raise ValidationError(f"Run {run} is unfinished. Cancel it, or wait for it.")
     if run := repository.runs.exclude(hold_reason="").first():
         raise ValidationError(f"Run {run} is on hold. Lift the hold first.")
+    moving = Handover.objects.filter(configuration__repository=repository, state__in=Handover.MOVING)
+    if handover := moving.first():
+        raise ValidationError(
+            f"The schedule of “{handover.configuration}” is changing hands. Wait for that, or delete it first."
+        )
     if not repository.on_bigquery:
         errand_start(duckdb_delete, queue=Queue.DUCKDB, key=repository.key.hex)
     remove(actor, repository)

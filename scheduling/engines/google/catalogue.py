@@ -1,12 +1,12 @@
 """Browse and manage what a Google project's Dataform holds. Everything is named by its ID."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from http import HTTPStatus
 
 from scheduling.engines.base import ActionReport, Compilation, Source
-from scheduling.engines.google.compilations import get_result, read_compilation
+from scheduling.engines.google.compilations import get_result, read_compilation, send_compile
 from scheduling.engines.google.invocations import (
     get_invocation,
     list_invocations,
@@ -26,7 +26,6 @@ from scheduling.google.records import (
     settings_from_api,
 )
 from scheduling.graph import Graph
-from scheduling.targets import Target
 
 PERMISSIONS = {
     "dataform.compilationResults.create": "compile",
@@ -78,6 +77,20 @@ class Catalogue:
                 self._client.update_release_config, release_config=config, update_mask=ONLY_DISABLED
             )
 
+    def compile_release(self, repository: str, release: str) -> None:
+        """Do what Google's schedule does: compile a release, and make the result live unless it has errors."""
+        name = self._api.name(repository, "releaseConfigs", release)
+        result = send_compile(self._api, repository, {"release_config": name})
+        if not result.get("compilationErrors"):
+            current = self._api.call(self._client.get_release_config, name=name)
+            config = {
+                "name": name,
+                "git_commitish": current["gitCommitish"],
+                "release_compilation_result": result["name"],
+            }
+            mask = {"paths": ["release_compilation_result"]}
+            self._api.call(self._client.update_release_config, release_config=config, update_mask=mask)
+
     def set_workflow_disabled(self, repository: str, workflow: str, *, disabled: bool) -> None:
         """Stop or restart Google's own schedule. Harmless to repeat."""
         name = self._api.name(repository, "workflowConfigs", workflow)
@@ -99,26 +112,28 @@ class Catalogue:
         recent = [invocation for invocation in found if (invocation.started_at or since) >= since]
         return sorted(recent, key=lambda invocation: invocation.started_at or since)
 
-    def compilation(self, repository: str, compilation_id: str) -> tuple[Source, Compilation]:
-        result = get_result(self._api, repository, compilation_id)
-        source = Source(
-            commitish=result.get("resolvedGitCommitSha", ""),
-            settings=settings_from_api(result),
-            workspace=id_of(result.get("workspace", "")),
-        )
-        return source, read_compilation(self._api, repository, result)
+    def compilation(self, repository: str, compilation_id: str) -> tuple[Source, Compilation] | None:
+        """None if it has expired."""
+        with tolerate(HTTPStatus.NOT_FOUND):
+            result = get_result(self._api, repository, compilation_id)
+            source = Source(
+                commitish=result.get("resolvedGitCommitSha", ""),
+                settings=settings_from_api(result),
+                workspace=id_of(result.get("workspace", "")),
+            )
+            return source, read_compilation(self._api, repository, result)
+        return None
 
-    def follow(
-        self, repository: str, invocation_id: str, graph: Graph, known: Mapping[Target, ActionReport]
-    ) -> tuple[RemoteInvocation, list[ActionReport]]:
-        """Where an invocation stands now, and those of its reports that differ from the `known` ones."""
-        invocation = get_invocation(self._api, repository, invocation_id)
-        changed = {
-            target: report
-            for target, report in read_reports(self._api, repository, invocation, graph).items()
-            if target not in known or (not known[target].state.finished and report != known[target])
-        }
-        return invocation, with_bytes_billed(self._api.connection, graph, changed)
+    def invocation(
+        self, repository: str, invocation_id: str, graph: Graph
+    ) -> tuple[RemoteInvocation, list[ActionReport]] | None:
+        """Where an invocation stands now, with those of its actions that are in the graph. None if deleted."""
+        with tolerate(HTTPStatus.NOT_FOUND):
+            invocation = get_invocation(self._api, repository, invocation_id)
+            reports = read_reports(self._api, repository, invocation, graph)
+            known = {each.target: reports[each.target] for each in graph.runnable if each.target in reports}
+            return invocation, with_bytes_billed(self._api.connection, graph, known)
+        return None
 
     def workspaces(self, repository: str) -> list[str]:
         parent = self._api.name(repository)

@@ -23,11 +23,15 @@ def create_result(api: Dataform, repository: str, source: Source) -> Json:
         if source.workspace
         else {"git_commitish": source.commitish}
     )
+    return send_compile(api, repository, code | {"code_compilation_config": settings})
+
+
+def send_compile(api: Dataform, repository: str, result: Json) -> Json:
     api.spend("compilations")
     # If the reply is lost, the caller is told to try later: a spare result does no harm.
     return api.send_once(
         api.client.create_compilation_result,
-        {"parent": api.name(repository), "compilation_result": code | {"code_compilation_config": settings}},
+        {"parent": api.name(repository), "compilation_result": result},
         seconds=api.connection.patience.compilation,
     )
 

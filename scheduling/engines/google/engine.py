@@ -1,7 +1,8 @@
 """The engine that has Google Dataform compile and run."""
 
 import time
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from http import HTTPStatus
 
 from scheduling.engines.base import ActionReport, ActionState, Compilation, Journal, Run, Source
@@ -13,6 +14,7 @@ from scheduling.engines.google.invocations import (
     read_reports,
     with_bytes_billed,
 )
+from scheduling.engines.google.notes import Notes
 from scheduling.errors import Failure, TryLater, UnknownOutcome
 from scheduling.google.connection import Connection, Throttle
 from scheduling.google.dataform import Dataform
@@ -25,21 +27,13 @@ from scheduling.targets import Target
 SHORTEST_POLL_SECONDS = 1.0
 LONGEST_POLL_SECONDS = 15.0
 SEARCH_SECONDS = 5.0
-CLOCK_SKEW_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Notes:
-    """What a run keeps in its journal."""
-
-    invocations: dict[str, str] = field(default_factory=dict)  # the ID of each, by its mark
-    sent_at: float | None = None  # set for as long as the outcome of a create is unknown
-    compilation: str = ""  # the result that replaced an expired one
-    unmarked: bool = False  # Google refused the create that carried the mark
 
 
 class GoogleEngine:
-    """With `user`, invocations are created by that person and run with their credentials."""
+    """With `user`, invocations are created by that person and run with their credentials.
+
+    Their grant is asked for only then, so a run that has begun is followed to its end even without it.
+    """
 
     def __init__(
         self,
@@ -48,13 +42,11 @@ class GoogleEngine:
         location: str,
         repository: str,
         throttle: Throttle,
-        user: UserGrant | None = None,
+        user: Callable[[], UserGrant] | None = None,
     ) -> None:
         self._api = Dataform(connection, location, throttle)
         self._repository = repository
-        self._as_user = (
-            Dataform(replace(connection, identity=Identity(user)), location, throttle) if user else None
-        )
+        self._user = user
 
     def compile(self, source: Source) -> Compilation:
         result = create_result(self._api, self._repository, source)
@@ -85,7 +77,7 @@ class GoogleEngine:
                 self._api.call(self._api.client.delete_workflow_invocation, name=name)
 
     def _create(self, run: Run, journal: Journal, notes: Notes) -> float:
-        api = self._as_user or self._api
+        api = self._api.signed_in_as(Identity(self._user())) if self._user else self._api
         invocation = {
             "compilation_result": api.name(self._repository, "compilationResults", _result_id(run, notes)),
             "invocation_config": self._invocation_config(run, notes),
@@ -107,7 +99,7 @@ class GoogleEngine:
         return SHORTEST_POLL_SECONDS
 
     def _invocation_config(self, run: Run, notes: Notes) -> Json:
-        if self._as_user and run.service_account:
+        if self._user and run.service_account:
             raise Failure("A run uses either a user's credentials or a service account, not both.")
         return {
             "included_targets": [target.as_json() for target in _unfinished(run)],
@@ -115,7 +107,7 @@ class GoogleEngine:
             "fully_refresh_incremental_tables_enabled": run.full_refresh,
             "query_priority": "BATCH" if run.batch_priority else "INTERACTIVE",
             "concurrent_actions_limit": run.max_parallel,
-            **({"end_user_auth_config": {}} if self._as_user else {"service_account": run.service_account}),
+            **({"end_user_auth_config": {}} if self._user else {"service_account": run.service_account}),
         }
 
     def _mend(self, run: Run, notes: Notes, refusal: Refused) -> Notes | None:
@@ -160,7 +152,7 @@ class GoogleEngine:
             return 0
         if settles_in > 0:
             return min(SEARCH_SECONDS, settles_in)
-        if suspects := _lookalikes(invocations, run, notes, since=sent_at - CLOCK_SKEW_SECONDS):
+        if suspects := _lookalikes(invocations, run, notes):
             raise UnknownOutcome(f"{unsure} Check invocation {suspects[0].id} in Google's console.")
         journal.note(asdict(replace(notes, sent_at=None)))
         return 0
@@ -205,19 +197,14 @@ def _adopt(run: Run, journal: Journal, notes: Notes, invocation_id: str) -> None
     journal.note(asdict(replace(notes, invocations=invocations, sent_at=None)))
 
 
-def _lookalikes(
-    invocations: list[RemoteInvocation], run: Run, notes: Notes, *, since: float
-) -> list[RemoteInvocation]:
+def _lookalikes(invocations: list[RemoteInvocation], run: Run, notes: Notes) -> list[RemoteInvocation]:
     """Unmarked invocations that could be this run's, or just as well someone else's."""
     targets = set(map(str, _unfinished(run)))
     return [
         invocation
         for invocation in invocations
-        if not invocation.mark
-        and invocation.id not in notes.invocations.values()
-        and invocation.compilation_id == _result_id(run, notes)
+        if notes.may_have_created(invocation, run.remote_compilation)
         and set(invocation.options.selection.actions) == targets
-        and (invocation.started_at is None or invocation.started_at.timestamp() >= since)
     ]
 
 

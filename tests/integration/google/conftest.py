@@ -39,7 +39,8 @@ def repository(google, git_project):
 def make_engine(google, repository):
     def make_engine(*, identity=None, patience=QUICK, throttle=unthrottled, user=None):
         connection = google.connection(identity, patience)
-        return GoogleEngine(connection, location=LOCATION, repository="sales", throttle=throttle, user=user)
+        grant = user and (lambda: user)
+        return GoogleEngine(connection, location=LOCATION, repository="sales", throttle=throttle, user=grant)
 
     return make_engine
 

@@ -121,13 +121,16 @@ def test_a_run_started_elsewhere_can_be_followed(google, catalogue, repository):
     source, compilation = catalogue.compilation("sales", found.compilation_id)
     assert (source.commitish, source.settings["schemaSuffix"]) == (compilation.commits[0].sha, "prod")
     graph = Graph(compilation.graph)
-    invocation, reports = catalogue.follow("sales", found.id, graph, {})
+    invocation, reports = catalogue.invocation("sales", found.id, graph)
     assert invocation.state is InvocationState.SUCCEEDED
     assert {(report.target.name, report.state, report.bytes_billed) for report in reports} == {
         ("orders", "succeeded", BYTES_BILLED),
         ("log", "succeeded", BYTES_BILLED),
     }
-    assert catalogue.follow("sales", found.id, graph, {report.target: report for report in reports})[1] == []
+    assert (catalogue.invocation("sales", "gone", graph), catalogue.compilation("sales", "gone")) == (
+        None,
+        None,
+    )
 
 
 @pytest.mark.parametrize("filter_refusals", [0, 1])

@@ -182,6 +182,11 @@ class Dataform:
 
     def compile(self, repository_id, request):
         repository, message = self.repository(repository_id), checked(dataform_v1.CompilationResult, request)
+        if "releaseConfig" in message:
+            release = find(repository.releases, id_of(message["releaseConfig"]))
+            message |= {
+                name: release[name] for name in ("gitCommitish", "codeCompilationConfig") if name in release
+            }
         if workspace := id_of(message.get("workspace", "")):
             find(repository.workspaces, workspace)
         settings = message.get("codeCompilationConfig", {})

@@ -1,0 +1,16 @@
+from django.contrib import admin
+
+from dashboard.admin.base import ReadOnly, ServiceAdmin
+from scheduling.actors import Actor
+from scheduling.models.google import GoogleConnection
+from scheduling.services.connections import connection_delete
+
+
+@admin.register(GoogleConnection)
+class GoogleConnectionAdmin(ReadOnly, ServiceAdmin):
+    """Credentials are entered on the Google Cloud page, which "View on site" opens."""
+
+    fields = list_display = ("project", "location", "credentials", "key_account", "impersonate")
+
+    def erase(self, actor: Actor, row: GoogleConnection) -> None:
+        connection_delete(actor=actor, connection=row)

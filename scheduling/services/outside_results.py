@@ -1,0 +1,31 @@
+"""Compilation results that something other than Formbeat made at Google."""
+
+import uuid
+from typing import TYPE_CHECKING
+
+from scheduling.models import CompilationResult, Repository, Trigger, Workspace
+from scheduling.services import compiling
+from scheduling.services.leases import Lease, turnstile
+
+if TYPE_CHECKING:
+    from scheduling.engines.google.catalogue import Catalogue
+
+
+def result_adopt(catalogue: "Catalogue", repository: Repository, result_id: str) -> CompilationResult | None:
+    """Our copy of one of Google's results, read the first time that it is needed. None if it has expired."""
+    name = f"{repository.resource_name}/compilationResults/{result_id}"
+    if known := repository.results.filter(remote_name=name).first():
+        return known
+    if (found := catalogue.compilation(repository.name, result_id)) is None:
+        return None
+    source, compilation = found
+    with turnstile():
+        result = repository.results.create(
+            commitish=source.commitish,
+            overrides=source.settings,
+            workspace=Workspace.objects.filter(repository=repository, name=source.workspace).first(),
+            trigger=Trigger.EXTERNAL,
+            lease=uuid.uuid4(),
+        )
+        compiling.finish(Lease(result), compilation)
+    return result
