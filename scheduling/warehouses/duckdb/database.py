@@ -41,7 +41,11 @@ class Database:
 
     def __init__(self, folder: Path, memory_limit: str) -> None:
         self.folder = folder
+        self.memory_limit = memory_limit
         self.users = 0
+        self.transactions = 0
+        self.open_transactions = 0
+        self.is_invalid = False  # after a fatal error, such as a full disk, DuckDB serves nothing more
         self.connection = _connect(folder, memory_limit)
         self.journal = Journal(self.connection)
         self.lock = threading.Lock()  # keeps the journal's catalog in step with DuckDB's snapshots
@@ -56,6 +60,16 @@ class Database:
                 cls._open[folder] = cls(folder, memory_limit)
             cls._open[folder].users += 1
             return cls._open[folder]
+
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """Call this under the lock."""
+        if self.is_invalid and not self.open_transactions:
+            self.connection.close()
+            self.connection = _connect(self.folder, self.memory_limit)
+            self.journal = Journal(self.connection)
+            self.is_invalid = False
+        self.journal.compact_if_due()
+        return self.connection.cursor()
 
     def release(self) -> None:
         with self._opening:

@@ -22,6 +22,7 @@ from .storage import stored_query
 from .transaction import Savepoint, Transaction
 
 MAX_CALL_DEPTH = 50  # as in BigQuery
+MAX_VARIABLE_MEGABYTES = 100  # of all the values that one job assigns; BigQuery holds 10 MB at a time
 MAX_STATEMENTS = 100_000  # that one job runs, counting each round of a loop
 
 DEFINITIONS: dict[type[exp.Expr], Callable[[Any, str, Transaction, Scope], None]] = {
@@ -58,6 +59,7 @@ class Interpreter:
         self.handling: Failure | None = None
         self.handlers = 0
         self.depth = 0
+        self.variable_bytes = 0
         self.serials = count()
         self.steps = count(1)
 
@@ -80,18 +82,7 @@ class Interpreter:
         self.step()
         for statement in statements:
             self.step()
-            before = self.transaction.savepoint() if self.handlers else None
-            try:
-                RULES[statement.kind](self, statement)
-            except Failure as error:
-                if (
-                    before
-                    and not statement.bodies
-                    and statement.kind != "CALL"
-                    and not isinstance(error, Unsupported)
-                ):
-                    self.transaction.roll_back_to(before)
-                raise
+            RULES[statement.kind](self, statement)
 
     def step(self) -> None:
         self.transaction.stop.check()
@@ -105,6 +96,12 @@ class Interpreter:
         """Compute a value once, into a DuckDB variable. Variables outlive a rollback, and none is reused."""
         name = f"v{next(self.serials)}"
         self.transaction.read(f"SET VARIABLE {name} = (SELECT {value.sql})")
+        if value.type.holds(
+            "STRING", "BYTES", "JSON", "ARRAY"
+        ):  # DuckDB's memory limit does not cover variables
+            self.variable_bytes += self.fetch(Value(f"strlen(getvariable('{name}')::VARCHAR)", INT64)) or 0
+            if self.variable_bytes > MAX_VARIABLE_MEGABYTES * 10**6:
+                raise Unsupported(f"a script that assigns more than {MAX_VARIABLE_MEGABYTES} MB to variables")
         return Value(f"CAST(getvariable('{name}') AS {value.type.sql})", value.type.settled)
 
     def fetch(self, value: Value) -> Any:
@@ -157,6 +154,16 @@ class Interpreter:
             row_count = self.variables["@@row_count"]
             self.variables, self.project, self.depth = outer
             self.variables["@@row_count"] = row_count
+
+    def run_atomically(self, statement: Statement) -> None:
+        """A statement may take several writes, and a handler must not see half of them."""
+        before = self.transaction.savepoint() if self.handlers else None
+        try:
+            self.run_sql(statement)
+        except Failure as error:
+            if before and not isinstance(error, Unsupported):
+                self.transaction.roll_back_to(before)
+            raise
 
     def run_sql(self, statement: Statement) -> None:
         node, scope = statement.expressions[0], self.scope()
@@ -224,6 +231,7 @@ class Interpreter:
             caught = error
         finally:
             self.handlers -= handler is not None
+        self.transaction.roll_back_to(self.transaction.savepoint())  # so that DuckDB accepts statements again
         outer, self.handling = self.handling, caught
         try:
             with self.local_variables():
@@ -344,7 +352,7 @@ class Interpreter:
 
 
 RULES: dict[str, Callable[[Interpreter, Statement], None]] = {
-    "SQL": Interpreter.run_sql,
+    "SQL": Interpreter.run_atomically,
     "BLOCK": Interpreter.run_block,
     "IF": Interpreter.run_if,
     "RAISE": Interpreter.run_raise,

@@ -18,6 +18,7 @@ from .journal import Outcome
 from .stopping import Stop
 
 BATCH_ROWS = 2048
+CONFLICT = re.compile("conflict|another transaction", re.IGNORECASE)
 
 
 class Conflict(Exception):
@@ -37,9 +38,11 @@ class Transaction:
         self.job: tuple[str, Outcome] | None = None  # the ID and outcome to record
         self._writes: list[str] = []
         with database.lock:
-            database.journal.compact_if_due()
-            self._cursor = database.connection.cursor()
+            self._cursor = database.cursor()
             self._begin(read_only=read_only)
+            self._alone_at = None if database.open_transactions else database.transactions + 1
+            database.open_transactions += 1
+            database.transactions += 1
             self.catalog = Catalog(database.journal.entries)
 
     def _begin(self, *, read_only: bool = False) -> None:
@@ -48,6 +51,8 @@ class Transaction:
     def close(self) -> None:
         """Whatever was not committed is rolled back."""
         self._cursor.close()
+        with self.database.lock:
+            self.database.open_transactions -= 1
 
     @contextmanager
     def _executing(self) -> Iterator[None]:
@@ -57,7 +62,16 @@ class Transaction:
         except duckdb.Error as error:
             self.is_broken = True
             self.stop.check()
-            raise _translated(error) from error
+            raise self._translated(error) from error
+
+    def _translated(self, error: duckdb.Error) -> Exception:
+        if isinstance(error, duckdb.FatalException):
+            return error
+        # With no other transaction around, starting over would only end the same way.
+        had_company = self._alone_at != self.database.transactions
+        if isinstance(error, duckdb.TransactionException) and CONFLICT.search(str(error)) and had_company:
+            return Conflict()
+        return _failure(error)
 
     def read(self, sql: str, *, keep: int | None = None) -> list[tuple[Any, ...]]:
         """Run a query to its end, since any row may raise an error, and keep the first rows."""
@@ -116,7 +130,7 @@ class Transaction:
             try:
                 self._cursor.execute("COMMIT")
             except duckdb.Error as error:
-                raise _translated(error) from error
+                raise self._translated(error) from error
             journal.committed(changes, self.job)
 
 
@@ -128,16 +142,12 @@ REWORDINGS = [
     (r"\[<class 'decimal\.(\w+)'>\]", r"NUMERIC error: \1"),
     (r"(?s)Division by zero in expression.*", "division by zero"),
     (r"(?s)More than one row returned by a subquery.*", "A scalar subquery produced more than one row"),
-    (r"NOT NULL constraint failed: (.*)", r"The required column \1 can't be NULL"),
+    (r'NOT NULL constraint failed: "?(.*?)"?\.([^.]*)$', r"The required column \1.\2 can't be NULL"),
     (r"\b_t\d+\.|#[0-9a-f]{8}\b", ""),
 ]
 
 
-def _translated(error: duckdb.Error) -> Exception:
-    if isinstance(error, duckdb.TransactionException) and re.search(
-        "[Cc]onflict|another transaction", str(error)
-    ):
-        return Conflict(str(error))
+def _failure(error: duckdb.Error) -> Failure:
     message = str(error)
     for pattern, replacement in REWORDINGS:
         message = re.sub(pattern, replacement, message)

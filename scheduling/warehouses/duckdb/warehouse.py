@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import duckdb
 from sqlglot import exp
 
-from scheduling.errors import Abandoned, Failure
+from scheduling.errors import Abandoned, Failure, TryLater
 from scheduling.targets import Target
 from scheduling.warehouses.base import (
     MAX_JOB_ROWS,
@@ -165,7 +166,7 @@ class DuckDBWarehouse:
 
     def _commit(self, stop: Stop, work: Callable[[Transaction], T], *, read_only: bool = False) -> T:
         """Do the work in one transaction, starting over for as long as others get in its way."""
-        pause = 0.005
+        pause, has_reopened = 0.005, False
         while True:
             try:
                 with closing(Transaction(self._database, stop, read_only=read_only)) as transaction:
@@ -175,6 +176,13 @@ class DuckDBWarehouse:
             except Conflict:
                 stop.pulled.wait(random.uniform(0, pause))
                 pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+            except duckdb.Error as error:
+                self._database.is_invalid = True
+                if has_reopened:
+                    raise TryLater(
+                        f"DuckDB is out of order: {str(error).splitlines()[0]}", seconds=5
+                    ) from error
+                has_reopened = True
             except Stopped:
                 raise stop.reason from None
             except RecursionError:

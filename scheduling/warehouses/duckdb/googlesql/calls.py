@@ -1,37 +1,21 @@
 """Function calls: built-in, aggregate, analytic and user-defined."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
 from sqlglot import exp
 
 from scheduling.errors import Failure
 
 from . import routines
+from .aggregation import aggregate
 from .catalog import dotted_name
 from .coercion import coerce, typed_literal
 from .expressions import arguments, member, parameter
-from .ordering import order_by, row_count, window_clauses, window_sql
-from .predicates import require_groupable
+from .ordering import window_clauses, window_sql
 from .refusals import Unsupported
 from .scope import EXPRESSION_RULES, Scope, translates
-from .signatures import AGGREGATE, ANALYTIC, SCALAR, call, match, part
-from .types import INT64, PART, TIMESTAMP
-from .values import PLACEHOLDER, Value, fill, literal, struct
+from .signatures import AGGREGATE, ANALYTIC, SCALAR, call, part
+from .types import PART, TIMESTAMP
+from .values import Value, struct
 
-# In an aggregate's template, double brackets mark the calls that take DISTINCT, ORDER BY and OVER.
-AGGREGATE_CALL = re.compile(r"(\w+)\[\[(.*?)\]\]")
-COLLECTING = ("ARRAY_AGG", "ARRAY_CONCAT_AGG", "STRING_AGG")
-TAKING_NULLS = (
-    "APPROX_QUANTILES",
-    "ARRAY_AGG",
-    "FIRST_VALUE",
-    "LAST_VALUE",
-    "NTH_VALUE",
-    "PERCENTILE_CONT",
-    "PERCENTILE_DISC",
-)
 BUILT_IN_PREFIXES = ("AEAD.", "AI.", "HLL_COUNT.", "KEYS.", "KLL_QUANTILES.", "ML.", "NET.")
 CURRENT = {
     "CURRENT_DATE": "DATE",
@@ -105,7 +89,7 @@ def function(node: exp.Expr, scope: Scope, *, over: str = "", only_where: str = 
     if name in AGGREGATE or (over and name in ANALYTIC):
         if safe:
             raise Unsupported(f"SAFE.{name}")
-        return _aggregate(name, nodes, scope, over, only_where)
+        return aggregate(name, nodes, scope, over, only_where)
     if over or only_where or name in ANALYTIC:
         raise (
             Failure(f"{name} needs an OVER clause.")
@@ -138,88 +122,3 @@ def _scalar(name: str, nodes: list[exp.Expr], scope: Scope, *, safe: bool) -> Va
             raise Failure(f"Syntax error in the arguments of {name}, at {node.sql('bigquery')}")
         values += [_part(node)] if len(values) in keywords else arguments([node], scope)
     return call(name, *values, named=named, safe=safe)
-
-
-@dataclass
-class Modifiers:
-    """What may follow an aggregate's arguments. sqlglot wraps the last argument in them."""
-
-    arguments: list[exp.Expr] = field(default_factory=list)
-    clauses: dict[type[exp.Expr], exp.Expr] = field(default_factory=dict)
-
-    def collect(self, nodes: list[exp.Expr]) -> "Modifiers":
-        for node in nodes:
-            while isinstance(
-                node, exp.Limit | exp.Order | exp.IgnoreNulls | exp.RespectNulls | exp.HavingMax
-            ):
-                self.clauses[type(node)] = node
-                node = node.this
-            if isinstance(node, exp.Distinct):
-                self.clauses[exp.Distinct] = node
-                self.collect(node.expressions)
-            else:
-                self.arguments.append(node)
-        return self
-
-
-def _aggregate(name: str, nodes: list[exp.Expr], scope: Scope, over: str, only_where: str) -> Value:
-    modifiers = Modifiers().collect(nodes)
-    clauses, uses = modifiers.clauses, scope.uses
-    columns, outer_columns = uses.columns, uses.outer_columns
-    counts_rows = name == "COUNT" and [type(node) for node in modifiers.arguments] == [exp.Star]
-    values = [literal(1)] if counts_rows else scope.values(modifiers.arguments)
-    if having := clauses.pop(exp.HavingMax, None):
-        if name != "ANY_VALUE":
-            raise Unsupported(f"HAVING MAX or MIN in {name}")
-        name, values = "MAX_BY" if having.args["max"] else "MIN_BY", [*values, scope.value(having.expression)]
-    _check_modifiers(name, clauses, over)
-    found = match(name, AGGREGATE.get(name) or ANALYTIC[name], values)
-    values = found.arguments
-    if not over:
-        uses.aggregates += 1
-        if uses.columns == columns and uses.outer_columns > outer_columns:
-            # DuckDB would aggregate the outer query's rows, unless the call uses a column of this one.
-            anchor = scope.source.columns[0].sql if scope.source.columns else None
-            if not anchor:
-                raise Failure(f"{name} needs a FROM clause.")
-            only_where = f"({anchor} IS NULL OR {anchor} IS NOT NULL)"
-    if exp.Distinct in clauses:
-        require_groupable(values[0].type, f"{name}(DISTINCT)")
-
-    tail, filters = "", [only_where] if only_where else []
-    if order := clauses.get(exp.Order):
-        tail = f" ORDER BY {order_by(order.expressions, scope.value)}"
-    elif name in COLLECTING and scope.source.position and not over and exp.Distinct not in clauses:
-        tail = f" ORDER BY {scope.source.position}"
-    if name in AGGREGATE and (exp.IgnoreNulls in clauses or name in COLLECTING[1:]):
-        filters.append(f"{values[0].sql} IS NOT NULL")
-    elif exp.IgnoreNulls in clauses and not name.startswith("PERCENTILE"):
-        tail = " IGNORE NULLS"
-    after = (f" FILTER (WHERE {' AND '.join(filters)})" if filters else "") + over
-
-    def finish(function_name: str, listed: str) -> str:
-        listed = PLACEHOLDER.sub(lambda place: values[int(place[1])].sql, listed)
-        sql = f"{function_name}({'DISTINCT ' * (exp.Distinct in clauses)}{listed}{tail}){after}"
-        limit = clauses.get(exp.Limit)
-        return f"list_slice({sql}, 1, {row_count(limit.expression, scope)})" if limit else f"({sql})"
-
-    return Value(_fill_aggregate(found.template, values, finish), found.result)
-
-
-def _fill_aggregate(template: str, values: list[Value], finish: Callable[[str, str], str]) -> str:
-    """Each aggregate call becomes one more argument of the expression around it."""
-    calls = list(dict.fromkeys(AGGREGATE_CALL.findall(template)))
-    outer = AGGREGATE_CALL.sub(lambda found: f"${len(values) + calls.index(found.groups())}", template)
-    finished = [Value(finish(*found), INT64) for found in calls]
-    used = PLACEHOLDER.findall(outer)
-    unused = literal(0)
-    return fill(outer, *(value if str(n) in used else unused for n, value in enumerate(values)), *finished)
-
-
-def _check_modifiers(name: str, clauses: dict[type[exp.Expr], exp.Expr], over: str) -> None:
-    if (exp.Order in clauses or exp.Limit in clauses) and (over or name not in COLLECTING):
-        raise Failure(f"{name} takes no ORDER BY or LIMIT among its arguments here.")
-    if (exp.IgnoreNulls in clauses or exp.RespectNulls in clauses) and name not in TAKING_NULLS:
-        raise Failure(f"{name} takes no IGNORE NULLS or RESPECT NULLS.")
-    if exp.RespectNulls in clauses and name.startswith(("PERCENTILE", "APPROX")):
-        raise Unsupported(f"RESPECT NULLS in {name}")

@@ -106,7 +106,8 @@ def cast_expression(node: exp.Cast, scope: Scope) -> Value:
     # ARRAY<type>[...] arrives as a cast too, and its items need no common type of their own.
     items = node.this.expressions if isinstance(node.this, exp.Array) and wanted.is_array else None
     if items is not None and not any(isinstance(item, exp.Select | exp.SetOperation) for item in items):
-        return array(wanted.element, [coerce(item, wanted.element) for item in scope.values(items)])
+        built = array(wanted.element, [coerce(item, wanted.element) for item in scope.values(items)])
+        return Value(built.sql, wanted)
     value = scope.value(node.this)
     if isinstance(node, exp.TryCast) and value.type not in (wanted, NULL):
         return Value(fill(f"TRY({cast(Value('$0', value.type), wanted).sql})", value), wanted)
@@ -115,7 +116,7 @@ def cast_expression(node: exp.Cast, scope: Scope) -> Value:
 
 def cast(value: Value, wanted: Type) -> Value:
     if value.type == wanted:
-        return Value(value.sql, wanted, parts=value.parts)
+        return Value(value.sql, wanted, parts=value.parts if wanted.is_struct else None)
     if coerces(value, wanted):
         return coerce(value, wanted)
     if (value.type, wanted) in CASTS:

@@ -4,7 +4,7 @@ import re
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
-NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
+NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 FLOAT = re.compile(rf"{NUMBER.pattern}|\s*[+-]?(inf|infinity|nan)\s*", re.ASCII | re.IGNORECASE)
 
 

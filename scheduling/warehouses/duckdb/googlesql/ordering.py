@@ -12,7 +12,7 @@ from .predicates import require_comparable, require_groupable
 from .refusals import allow_only
 from .scope import Scope
 from .types import FLOAT64, INT64, NUMERIC
-from .values import Value, typed_sql
+from .values import Value, find, typed_sql
 
 
 def order_by(items: Sequence[exp.Expr], key: Callable[[exp.Expr], Value], *, plain: bool = False) -> str:
@@ -86,8 +86,10 @@ def _bound(frame: exp.WindowSpec, edge: str, scope: Scope) -> str:
     return f"{distance} {frame.text(f'{edge}_side')}"
 
 
-def column_at(node: exp.Expr, columns: Sequence[Value]) -> Value | None:
-    """The column that a number stands for in ORDER BY and GROUP BY."""
+def selected(node: exp.Expr, columns: Sequence[Value]) -> Value | None:
+    """The column that a bare name or number stands for in ORDER BY and GROUP BY."""
+    if isinstance(node, exp.Column) and not node.table:
+        return find(columns, node.name)
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(columns):
@@ -96,4 +98,4 @@ def column_at(node: exp.Expr, columns: Sequence[Value]) -> Value | None:
 
 
 def sort_key(node: exp.Expr, columns: Sequence[Value], scope: Scope) -> Value:
-    return column_at(node, columns) or scope.value(node)
+    return selected(node, columns) or scope.value(node)

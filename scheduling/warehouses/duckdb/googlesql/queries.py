@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from scheduling.errors import Failure
 
-from .calls import COLLECTING
+from .aggregation import COLLECTING
 from .coercion import condition
 from .expressions import path
-from .ordering import column_at, limit_sql, order_by, sort_key
+from .ordering import limit_sql, order_by, selected, sort_key
 from .predicates import require_groupable
 from .refusals import Unsupported, allow_only
 from .scope import QUERY_RULES, Query, Scope, Source, select_list, translates
@@ -76,19 +76,43 @@ def select(node: exp.Select, outer: Scope) -> Query:
         if test := clause(name):
             sql += f" {name.upper()} {condition(later.value(test.this), name.upper())}"
     if distinct := clause("distinct"):
-        allow_only(distinct)
-        for column in columns:
-            require_groupable(column.type, "SELECT DISTINCT")
-    if order := clause("order"):
-        sql += f" ORDER BY {order_by(order.expressions, lambda key: sort_key(key, columns, later))}"
-    elif source.position and not (group or scope.uses.aggregates):
-        # BigQuery promises no order here, but keeps the array's, and queries count on that.
-        sql += f" ORDER BY {source.position}"
-    sql += limit_sql(clause("limit"), clause("offset"), outer)
+        _check_distinct(node, columns, later)
+    sql += _order(node, columns, later) + limit_sql(clause("limit"), clause("offset"), outer)
     sql = f"{head}SELECT {'DISTINCT ' if distinct else ''}{select_list(output)}{sql}"
     if group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
         output = [Value(column.sql, column.type, column.name) for column in output]  # a literal may turn NULL
     return Query(sql, output, is_value_table=bool(clause("kind")))
+
+
+def _check_distinct(node: exp.Select, columns: list[Value], scope: Scope) -> None:
+    allow_only(node.args["distinct"])
+    for column in columns:
+        require_groupable(column.type, "SELECT DISTINCT")
+    written = [item.unalias() for item in node.expressions]
+
+    def is_left_out(part: exp.Expr) -> bool:
+        if part in written or isinstance(part, exp.Query | exp.Window):
+            return False
+        if isinstance(part, exp.Column) and (scope.source.find(part.parts[0].name)):
+            sql = scope.value(part).sql
+            return not any(column.sql in sql for column in columns)
+        return any(map(is_left_out, part.iter_expressions()))
+
+    if node.args.get("order") and is_left_out(node.args["order"]):
+        raise Failure("After SELECT DISTINCT, ORDER BY can use only what is in the select list.")
+
+
+def _order(node: exp.Select, columns: list[Value], scope: Scope) -> str:
+    if order := node.args.get("order"):
+        return f" ORDER BY {order_by(order.expressions, lambda key: sort_key(key, columns, scope))}"
+    # BigQuery promises no order for an array's elements, but keeps theirs, and queries count on that.
+    position = scope.source.position
+    if not position or node.args.get("group") or scope.uses.aggregates:
+        return ""
+    if not node.args.get("distinct"):
+        return f" ORDER BY {position}"
+    numbers = ", ".join(str(number + 1) for number in range(1 if node.args.get("kind") else len(columns)))
+    return "" if scope.uses.windows else f" GROUP BY {numbers} ORDER BY min({position})"
 
 
 def _collects_in_order(node: exp.Select, source: Source) -> bool:
@@ -133,6 +157,8 @@ def _star(node: exp.Expr, scope: Scope) -> list[Value]:
     else:
         star, columns = node.expression, scope.value(node.this).fields()
     allow_only(star, "except_", "replace")
+    if sum(column.is_volatile for column in columns) > 1:
+        raise Unsupported(".* on a random value; compute it in a subquery first")
     columns = without(columns, [name.name for name in star.args.get("except_") or []])
     return replacing(columns, scope.values(star.args.get("replace") or []))
 
@@ -169,10 +195,9 @@ def _group_by(group: exp.Group, items: list[Item], scope: Scope, *, by_position:
         if type(node) in GROUPING_SETS:
             return f"{GROUPING_SETS[type(node)]}({', '.join(map(key, node.expressions))})"
         node = node.this if isinstance(node, exp.Paren) else node
-        named = find(columns, node.name) if isinstance(node, exp.Column) and not node.table else None
         # Translating an expression again would give its subqueries other aliases, and so another text.
         repeated = next((item.value for item in items if item.node == node), None)
-        return key_sql(column_at(node, columns) or named or repeated or scope.value(node))
+        return key_sql(selected(node, columns) or repeated or scope.value(node))
 
     _refuse_overlapping_sets(group)
     if group.args.get("all"):

@@ -19,6 +19,7 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 EXPRESSION_RULES: dict[type[exp.Expr], Callable[[Any, "Scope"], Value]] = {}
 QUERY_RULES: dict[type[exp.Expr], Callable[[Any, "Scope"], "Query"]] = {}
+MAX_SQL_CHARACTERS = 20_000_000  # views and functions that use each other twice double it at each level
 MAX_NESTED_DEFINITIONS = 32  # BigQuery allows 16 levels of views
 
 
@@ -99,6 +100,15 @@ class Source:
         return find(self.tables, name) or find(self.columns, name) or find(self.hidden, name)
 
 
+Translated = TypeVar("Translated", Value, Query)
+
+
+def _within_limit(translated: Translated) -> Translated:
+    if len(translated.sql) > MAX_SQL_CHARACTERS:
+        raise Unsupported("a query that is too large once its views and functions are expanded")
+    return translated
+
+
 @dataclass
 class Uses:
     """Running counts of what the expressions of one SELECT have used."""
@@ -126,7 +136,7 @@ class Scope:
 
     def value(self, node: exp.Expr) -> Value:
         if rule := EXPRESSION_RULES.get(type(node)):
-            return rule(node, self)
+            return _within_limit(rule(node, self))
         raise Unsupported(node)
 
     def values(self, nodes: Sequence[exp.Expr]) -> list[Value]:
@@ -134,7 +144,7 @@ class Scope:
 
     def query(self, node: exp.Expr) -> Query:
         if rule := QUERY_RULES.get(type(node)):
-            return rule(node, self)
+            return _within_limit(rule(node, self))
         raise Unsupported(node)
 
     def new_alias(self) -> str:
@@ -156,6 +166,8 @@ class Scope:
     def find(self, name: str, *, has_fields: bool = False) -> Value | None:
         alias = find(self.aliases, name)
         if alias and not (has_fields and find(self.source.tables, name)):
+            if alias.is_volatile:  # its SQL would be repeated here, and draw another value
+                raise Unsupported(f"using the random value {name} in the query that selects it")
             return alias
         if found := self.source.find(name):
             self.uses.columns += 1

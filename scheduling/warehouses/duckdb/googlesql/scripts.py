@@ -26,6 +26,10 @@ class Statement:
     variables: list[str] = field(default_factory=list)  # of FOR and INTO, or a procedure's parameter modes
     text: str = ""
 
+    @property
+    def is_declaration(self) -> bool:
+        return self.kind == "SQL" and isinstance(self.expressions[0], exp.Declare)
+
 
 def read_script(text: str) -> list[Statement]:
     return _Reader(text).statements()
@@ -82,12 +86,14 @@ class _Reader:
         return "".join(token.text for token in self.until(*stops))
 
     def statements(self, *stops: str) -> list[Statement]:
-        found = []
+        found: list[Statement] = []
         while self.index < len(self.words) and self.words[self.index] not in stops:
             if not self.take(";"):
                 start = self.tokens[self.index].start
                 found.append(self.statement())
                 found[-1].text = self.text[start : self.tokens[self.index - 1].end + 1]
+                if len(found) > 1 and found[-1].is_declaration and not found[-2].is_declaration:
+                    raise Failure("Variable declarations are allowed only at the start of a block or script.")
                 if self.index < len(self.words):
                     self.expect(";")
         return found

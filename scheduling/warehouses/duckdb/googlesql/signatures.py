@@ -155,7 +155,6 @@ def _common_type(pairs: list[tuple[Value, Type]]) -> Type | None:
     for value, kind in pairs:
         if kind.parts == (T,) and value.type.is_array:
             values += [Value("", value.type.element)] if value.parts is None else value.parts or ()
-            values += [Value("", value.type.element)] if value.parts == () else []
     common = supertype(values)
     return common and common.settled
 

@@ -3,11 +3,13 @@
 import logging
 import re
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from sqlglot import exp, parser
 from sqlglot.dialects.bigquery import BigQuery
 from sqlglot.errors import ParseError, TokenError
+from sqlglot.generators.bigquery import BigQueryGenerator
 from sqlglot.parsers.bigquery import BigQueryParser
 from sqlglot.tokens import Token, TokenType
 
@@ -18,7 +20,10 @@ from .refusals import Unsupported
 # sqlglot logs the text of each statement that it can't parse. Here the caller gets an error instead.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
+RESERVED_WORDS = BigQueryGenerator.RESERVED_KEYWORDS
 MAX_SCRIPT_CHARACTERS = 4_000_000  # BigQuery takes 1 MB
+
+LIST_STARTS = (TokenType.COMMA, TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.SELECT)
 
 # From the loosest binding to the tightest. sqlglot would give them all the same precedence.
 BITWISE_LEVELS: list[dict[tuple[TokenType, ...], type[exp.Binary]]] = [
@@ -45,7 +50,7 @@ class Tokenizer(BigQuery.Tokenizer):
     KEYWORDS = {
         word: kind
         for word, kind in BigQuery.Tokenizer.KEYWORDS.items()
-        if kind not in (TokenType.COMMAND, TokenType.BEGIN)
+        if kind not in (TokenType.COMMAND, TokenType.BEGIN) and word != "=="
     }
     # Raw bytes arrive as raw strings, which `tokenize` tells apart by their prefix.
     RAW_STRINGS = [
@@ -78,6 +83,13 @@ class Parser(BigQueryParser):
     def _parse_column_ops(self, this: exp.Expr | None) -> exp.Expr | None:
         """Leave SAFE. and NET. as parts of a function's name."""
         return parser.Parser._parse_column_ops(self, this)
+
+    def _parse_id_var(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        after_as = self._prev.token_type == TokenType.ALIAS
+        name = super()._parse_id_var(*args, **kwargs)
+        if after_as and name and not name.args.get("quoted") and name.name.lower() in RESERVED_WORDS:
+            self.raise_error("A reserved keyword needs backticks to be a name", self._prev)
+        return name
 
     def _parse_positional_parameter(self) -> exp.Expr:
         position = sum(token.token_type == TokenType.PLACEHOLDER for token in self._tokens[: self._index])
@@ -119,6 +131,13 @@ class Parser(BigQueryParser):
             name = self._parse_id_var(any_token=False, tokens=self.UNNEST_OFFSET_ALIAS_TOKENS)
             table.set("offset", name or exp.to_identifier("offset"))
         return table
+
+    def _parse_join(self, *args: Any, **kwargs: Any) -> exp.Join | None:
+        is_cross = self._curr.token_type in (TokenType.COMMA, TokenType.CROSS)
+        join = super()._parse_join(*args, **kwargs)
+        if join and join.kind == "CROSS" and not is_cross:  # sqlglot's reading of a JOIN that lacks its ON
+            join.set("kind", None)
+        return join
 
     def _parse_select_query(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
         if self._curr.token_type == TokenType.FROM:
@@ -173,7 +192,13 @@ def tokenize(text: str) -> list[Token]:
     try:
         tokens = Tokenizer(DIALECT).tokenize(text)
     except TokenError as error:
-        raise Failure(f"Syntax error: {error.__cause__ or error}") from error
+        cause = error.__cause__ or error
+        raise Failure(
+            f"Syntax error: {'unclosed comment' if isinstance(cause, IndexError) else cause}"
+        ) from error
+    for token, following in pairwise(tokens):  # sqlglot skips an item that is missing from a list
+        if following.token_type == TokenType.COMMA and token.token_type in LIST_STARTS:
+            raise Failure(f"Syntax error at line {following.line}: unexpected comma")
     for token in tokens:
         if token.token_type in (TokenType.STRING, TokenType.BYTE_STRING, TokenType.RAW_STRING):
             _read_quoted(token, text[token.start : token.end + 1])
@@ -194,9 +219,13 @@ def _read_quoted(token: Token, written: str) -> None:
 
 def parse(tokens: list[Token], text: str) -> exp.Expr:
     """Parse the tokens of one statement or expression."""
+    if tokens and tokens[-1].token_type in (TokenType.ALIAS, TokenType.GROUP_BY):
+        raise Failure(f"Syntax error at line {tokens[-1].line}: unexpected end after {tokens[-1].text}")
     try:
         tree = Parser(dialect=DIALECT).parse(tokens, text)[0]
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise error.__cause__ from None
         found = error.errors[0]
         reason = re.sub(r" for <class .*| but got <Token.*", "", found["description"])
         reason = "Incomplete expression" if reason.startswith("Required keyword") else reason

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from sqlglot import exp
-from sqlglot.generators.bigquery import BigQueryGenerator
 
 from scheduling.errors import Failure
 from scheduling.targets import quote_identifier
 
 from .refusals import Unsupported, allow_only
+from .syntax import RESERVED_WORDS
 
 SCALARS = {
     "BOOL": "BOOLEAN",
@@ -167,6 +167,4 @@ def sql_names(names: Iterable[str]) -> list[str]:
 
 def _quoted_if_needed(name: str) -> str:
     plain = re.fullmatch(r"([A-Za-z_][A-Za-z_0-9]*)?", name)
-    return (
-        name if plain and name.lower() not in BigQueryGenerator.RESERVED_KEYWORDS else quote_identifier(name)
-    )
+    return name if plain and name.lower() not in RESERVED_WORDS else quote_identifier(name)

@@ -86,8 +86,9 @@ def struct(fields: Sequence[Value]) -> Value:
 
 def array(element: Type, items: Sequence[Value]) -> Value:
     kind = array_of(element)
-    sql = f"list_value({', '.join(map(typed_sql, items))})" if items else f"CAST([] AS {kind.sql})"
-    return Value(sql, kind, parts=tuple(items))
+    if not items:  # which takes whichever type is wanted, unless it has one
+        return Value(f"CAST([] AS {kind.sql})", kind, parts=() if element == NULL else None)
+    return Value(f"list_value({', '.join(map(typed_sql, items))})", kind, parts=tuple(items))
 
 
 def typed_sql(value: Value) -> str:

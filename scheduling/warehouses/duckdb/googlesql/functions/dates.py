@@ -13,7 +13,7 @@ from scheduling.errors import Failure
 from .. import moments
 from ..casts import CASTS, UTC_CIVIL
 from ..signatures import define, in_python, python
-from ..types import DATE, DATETIME, TIME, TIMESTAMP, Type
+from ..types import DATE, DATETIME, STRING, TIME, TIMESTAMP, Type
 from ..values import Value
 from .arrays import series
 
@@ -174,6 +174,14 @@ for family, kinds in FAMILIES.items():
             }
         )
     define({f"EXTRACT({family}, PART) INT64": _extract, f"{family}({family}) {family}": "$0"})
+
+
+def _date_of_text(text: Value) -> str:
+    """A literal may hold a time too, since it coerces to a TIMESTAMP."""
+    return CASTS[STRING, DATE] if text.constant is None else "CAST(text_to_timestamp($0) AS DATE)"
+
+
+define({"DATE(STRING) DATE": _date_of_text})
 
 for sign in "+-":
     define(

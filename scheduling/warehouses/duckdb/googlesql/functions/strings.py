@@ -10,6 +10,7 @@ from ..signatures import define, in_python, python
 from ..values import Value
 
 MAX_OUTPUT_BYTES = 1 << 20  # of REPEAT and the padding functions, as in BigQuery
+MAX_EDIT_CELLS = 1_000_000  # a Python function can't be interrupted, so it must be quick
 WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
 )
@@ -206,6 +207,8 @@ def _soundex(text: str) -> str:
 
 @in_python(f"EDIT_DISTANCE(STRING, STRING, max_distance:INT64={2**62}) INT64")
 def _edit_distance(one: str, other: str, most: int) -> int:
+    if len(one) * len(other) > MAX_EDIT_CELLS:
+        raise ValueError("Not supported on DuckDB: EDIT_DISTANCE of such long texts")
     row = list(range(len(other) + 1))
     for index, character in enumerate(one, start=1):
         above, row = row, [index]

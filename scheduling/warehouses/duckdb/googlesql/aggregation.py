@@ -1,0 +1,128 @@
+"""Calls of aggregate and analytic functions, with their modifiers."""
+
+import re
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from scheduling.errors import Failure
+
+from .ordering import order_by, row_count
+from .predicates import require_groupable
+from .refusals import Unsupported
+from .scope import Scope
+from .signatures import AGGREGATE, ANALYTIC, match
+from .types import INT64
+from .values import PLACEHOLDER, Value, fill, literal
+
+# In an aggregate's template, double brackets mark the calls that take the modifiers and the window.
+AGGREGATE_CALL = re.compile(r"(\w+)\[\[(.*?)\]\]")
+COLLECTING = ("ARRAY_AGG", "ARRAY_CONCAT_AGG", "STRING_AGG")
+PERCENTILES = ("APPROX_QUANTILES", "PERCENTILE_CONT", "PERCENTILE_DISC")
+TAKING_NULLS = ("ARRAY_AGG", "FIRST_VALUE", "LAST_VALUE", "NTH_VALUE", *PERCENTILES)
+MODIFIERS = (exp.Limit, exp.Order, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax)
+# The distinct elements of an array, in the order that BigQuery meets them, while that is cheap to find.
+FIRST_SEEN = (
+    "CASE WHEN len($0) <= 1000 THEN list_filter($0, lambda item, place: list_position($0, item) = place)"
+    " ELSE $1 END"
+)
+
+Modifiers = dict[type[exp.Expr], exp.Expr]
+
+
+@dataclass
+class Form:
+    """The modifiers, as they go into each of DuckDB's calls."""
+
+    distinct: bool
+    inside: str  # what follows the arguments within the parentheses
+    outside: str  # FILTER and OVER
+    limit: str
+    element_order: str  # for DISTINCT over an array without an ORDER BY
+
+    def call(self, function: str, arguments: str) -> str:
+        sql = f"({function}({'DISTINCT ' * self.distinct}{arguments}{self.inside}){self.outside})"
+        if self.element_order:
+            ordered = f"{function}({arguments}{self.element_order}){self.outside}"
+            sql = fill(FIRST_SEEN, Value(ordered, INT64), Value(sql, INT64))
+        return f"list_slice({sql}, 1, {self.limit})" if self.limit else sql
+
+
+def aggregate(name: str, nodes: list[exp.Expr], scope: Scope, over: str, only_where: str) -> Value:
+    modifiers: Modifiers = {}
+    nodes, before = _unwrap(nodes, modifiers), replace(scope.uses)
+    counts_rows = name == "COUNT" and [type(node) for node in nodes] == [exp.Star]
+    values = [literal(1)] if counts_rows else scope.values(nodes)
+    if having := modifiers.pop(exp.HavingMax, None):
+        if name != "ANY_VALUE":
+            raise Unsupported(f"HAVING MAX or MIN in {name}")
+        name, values = "MAX_BY" if having.args["max"] else "MIN_BY", [*values, scope.value(having.expression)]
+    _check(name, modifiers, over)
+    template, values, result = match(name, AGGREGATE.get(name) or ANALYTIC[name], values)
+    filters = [only_where] if only_where else []
+    if not over:
+        scope.uses.aggregates += 1
+        if scope.uses.columns == before.columns and scope.uses.outer_columns > before.outer_columns:
+            filters.append(_anchor(name, scope))
+    if name in AGGREGATE and (exp.IgnoreNulls in modifiers or name in ("ARRAY_CONCAT_AGG", "STRING_AGG")):
+        filters.append(f"{values[0].sql} IS NOT NULL")
+    if exp.Distinct in modifiers:
+        require_groupable(values[0].type, f"{name}(DISTINCT)")
+    return Value(_fill(template, values, _form(name, modifiers, filters, over, scope)), result)
+
+
+def _unwrap(nodes: list[exp.Expr], modifiers: Modifiers) -> list[exp.Expr]:
+    """sqlglot wraps the arguments in their modifiers."""
+    arguments = []
+    for node in nodes:
+        while isinstance(node, MODIFIERS):
+            modifiers[type(node)] = node
+            node = node.this
+        if isinstance(node, exp.Distinct):
+            modifiers[exp.Distinct] = node
+            arguments += _unwrap(node.expressions, modifiers)
+        else:
+            arguments.append(node)
+    return arguments
+
+
+def _check(name: str, modifiers: Modifiers, over: str) -> None:
+    if (exp.Order in modifiers or exp.Limit in modifiers) and (over or name not in COLLECTING):
+        raise Failure(f"{name} takes no ORDER BY or LIMIT among its arguments here.")
+    if (exp.IgnoreNulls in modifiers or exp.RespectNulls in modifiers) and name not in TAKING_NULLS:
+        raise Failure(f"{name} takes no IGNORE NULLS or RESPECT NULLS.")
+    if exp.RespectNulls in modifiers and name in PERCENTILES:
+        raise Unsupported(f"RESPECT NULLS in {name}")
+
+
+def _anchor(name: str, scope: Scope) -> str:
+    """DuckDB would aggregate an outer query's rows, unless the call uses a column of its own query."""
+    if not scope.source.columns:
+        raise Failure(f"{name} needs a FROM clause.")
+    return fill("$0 IS NULL OR $0 IS NOT NULL", scope.source.columns[0])
+
+
+def _form(name: str, modifiers: Modifiers, filters: list[str], over: str, scope: Scope) -> Form:
+    distinct, limit, inside, element_order = exp.Distinct in modifiers, modifiers.get(exp.Limit), "", ""
+    if order := modifiers.get(exp.Order):
+        inside = f" ORDER BY {order_by(order.expressions, scope.value)}"
+    elif name in COLLECTING and scope.source.position and not over:
+        natural = f" ORDER BY {scope.source.position}"
+        inside, element_order = ("", natural) if distinct else (natural, "")
+    elif exp.IgnoreNulls in modifiers and name.endswith("_VALUE"):
+        inside = " IGNORE NULLS"
+    outside = (f" FILTER (WHERE {' AND '.join(filters)})" if filters else "") + over
+    return Form(distinct, inside, outside, row_count(limit.expression, scope) if limit else "", element_order)
+
+
+def _fill(template: str, values: list[Value], form: Form) -> str:
+    """Each aggregate call becomes one more argument of the expression around it."""
+    calls = list(dict.fromkeys(AGGREGATE_CALL.findall(template)))
+    around = AGGREGATE_CALL.sub(lambda found: f"${len(values) + calls.index(found.groups())}", template)
+    called = [
+        Value(form.call(function, PLACEHOLDER.sub(lambda place: values[int(place[1])].sql, listed)), INT64)
+        for function, listed in calls
+    ]
+    # An argument that is only aggregated must not be computed outside its aggregate.
+    used = PLACEHOLDER.findall(around)
+    return fill(around, *(value if str(n) in used else literal(0) for n, value in enumerate(values)), *called)
