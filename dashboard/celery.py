@@ -26,7 +26,7 @@ class OnTheSecond(schedule):
         return schedstate(int(now.timestamp()) != int(last_run_at.timestamp()), 1 - now.microsecond / 1e6)
 
 
-class DatabaseTask(Task):  # type: ignore[type-arg]
+class DatabaseTask(Task):
     """Looks after connections as Django does for requests. Celery's fix-up would reconnect for every tick."""
 
     trouble = Trouble(logger, over="The database is back")
@@ -41,7 +41,7 @@ class DatabaseTask(Task):  # type: ignore[type-arg]
             self.trouble.clear()
 
 
-app = Celery("formbeat", include=["scheduling.tasks"], fixups=[], task_cls=DatabaseTask)
+app: "Celery[Any]" = Celery("formbeat", include=["scheduling.tasks"], fixups=[], task_cls=DatabaseTask)
 app.conf.update(
     broker_url=settings.REDIS_URL or "memory://localhost/",
     broker_transport_options=(
@@ -64,7 +64,6 @@ app.conf.update(
         name: {"task": f"scheduling.tasks.{name}", "schedule": every}
         for name, every in {
             "tick": OnTheSecond(timedelta(seconds=1)),
-            "sync_google": timedelta(minutes=1),
             "sweep": timedelta(minutes=1),
             "tidy_disk": timedelta(hours=1),
         }.items()

@@ -19,6 +19,7 @@ from django.core.management import CommandError
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
+from dashboard.api import waiting
 from dashboard.celery import app
 from scheduling.errors import Failure
 from scheduling.models import Queue
@@ -64,6 +65,7 @@ def open_web(host: str, port: int) -> tuple[Callable[[], None], str]:
         url_scheme="https" if settings.HTTPS else "http",
         **(proxy if settings.PROXY_COUNT else {}),
     )
+    waiting.room.on_change = lambda taken: server.task_dispatcher.set_thread_count(WEB_THREADS + taken)
     name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     settings.ALLOWED_HOSTS.append(name)
     settings.PUBLIC_URL = settings.PUBLIC_URL or f"http://{name}:{listener.getsockname()[1]}"
@@ -112,10 +114,10 @@ def beat(pulse_file: Path | None = None) -> Callable[[], None]:
     class Prompter(Scheduler):
         """Celery's own sending fills the broker while no worker listens, and the log while it is away."""
 
-        producer = None
+        producer = None  # type: ignore[assignment]
 
         def apply_entry(self, entry: ScheduleEntry, producer: object = None) -> None:
-            if prompts.send(entry.task, queue=Queue.DEFAULT.value) and pulse_file:
+            if prompts.send(str(entry.task), queue=Queue.DEFAULT.value) and pulse_file:
                 pulse_file.touch()
 
     return Service(app, max_interval=1, scheduler_cls=Prompter).start

@@ -7,11 +7,17 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Min, Q, QuerySet
 
 from scheduling.models import CompilationResult, Configuration, DueTime, Errand, Queue, Run, Work
+from scheduling.models.google import GoogleSync
 
 # Rows expire, so no total read from them could serve as a counter. Outcomes are counted over this window.
 WINDOW = timedelta(minutes=15)
 
-KINDS: dict[str, type[Work]] = {"run": Run, "compile": CompilationResult, "errand": Errand}
+KINDS: dict[str, type[Work]] = {
+    "run": Run,
+    "compile": CompilationResult,
+    "errand": Errand,
+    "google_sync": GoogleSync,
+}
 
 
 @dataclass(frozen=True)

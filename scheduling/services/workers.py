@@ -16,7 +16,8 @@ from django.db.models import Count, QuerySet
 from scheduling.errors import Abandoned, Failure, TryLater
 from scheduling.logs import working_on
 from scheduling.models import CompilationResult, Errand, Run, Work
-from scheduling.services import compiling, errands, leases, running
+from scheduling.models.google import GoogleSync
+from scheduling.services import compiling, errands, leases, running, syncing
 from scheduling.services.leases import Lease, W
 from scheduling.services.prompts import prompt
 
@@ -107,6 +108,12 @@ LANES: dict[str, Lane[Any]] = {
         running.fail,
     ),
     "Errand": Lane(Errand.objects.all(), errands.perform, errands.postpone, errands.fail),
+    "GoogleSync": Lane(
+        GoogleSync.objects.select_related("repository__connection"),
+        syncing.perform,
+        syncing.postpone,
+        syncing.fail,
+    ),
 }
 
 
