@@ -99,12 +99,19 @@ def _load_database(dump: Path) -> None:
 
 
 def _run_postgres_tool(program: str, *arguments: str) -> None:
+    from psycopg.conninfo import make_conninfo
+
     if not shutil.which(program):
         raise Failure(f"{program} is not installed. It comes with PostgreSQL's client programs.")
-    info = connection.connection.info  # the DSN leaves the password out, so `ps` never shows it
+    database = connection.settings_dict
+    address = {"host": "HOST", "port": "PORT", "user": "USER", "dbname": "NAME"}
+    target = make_conninfo(
+        **{key: database[name] or None for key, name in address.items()} | database["OPTIONS"]
+    )
+    password = {"PGPASSWORD": database["PASSWORD"]} if database["PASSWORD"] else {}  # where `ps` can't see it
     done = subprocess.run(
-        [program, "--no-password", f"--dbname={info.dsn}", *arguments],
-        env=os.environ | {"PGPASSWORD": info.password},
+        [program, "--no-password", f"--dbname={target}", *arguments],
+        env=os.environ | password,
         capture_output=True,
         text=True,
     )

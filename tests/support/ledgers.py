@@ -53,7 +53,6 @@ class Ledgers:
     def __init__(self, formbeat, **paces):
         self.formbeat = formbeat
         self.key = uuid.uuid4().hex
-        self.folder = formbeat.home / "warehouses" / self.key
         git = GitProject(formbeat.home.parent / self.key)
         code = DEFINITIONS.replace("LEDGERS", str(list(paces)))
         git.commit({"workflow_settings.yaml": SETTINGS, "definitions/ledgers.js": code})
@@ -64,6 +63,10 @@ class Ledgers:
             "CREATE SCHEMA shop.analytics", *(f"CREATE TABLE shop.analytics.{t} (n INT64)" for t in tables)
         )
         self.set_paces(**paces)
+
+    @property
+    def folder(self):
+        return self.formbeat.home / "warehouses" / self.key
 
     def set_paces(self, **paces):
         """Only while no process has the warehouse open."""

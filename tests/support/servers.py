@@ -77,7 +77,8 @@ class Formbeat:
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
         (self.home / "cache").symlink_to(shared_cache())
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("FORMBEAT_")}
+        own = ("FORMBEAT_", "DJANGO_")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
         self.environment = inherited | {"FORMBEAT_HOME": str(home), **variables}
         self.command = [str(Path(sys.executable).with_name("formbeat"))]
         self.log_path = self.home / "log"

@@ -1,0 +1,51 @@
+"""The short form of the fault drill, and proof that its verdict can go against Formbeat."""
+
+import re
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from benchmarks.drill import Run, judge
+from tests.support.compose import ROOT
+from tests.support.servers import program
+
+
+def at(seconds):
+    return datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+
+
+FIRST = Run("orders", at(0), "succeeded", at(1), at(5), has_due_time=True)
+SECOND = Run("orders", at(60), "succeeded", at(61), at(65), has_due_time=True)
+
+
+@pytest.mark.parametrize(
+    ("runs", "rows", "lost_doubled_stuck"),
+    [
+        pytest.param([FIRST, SECOND], [2, 62], (0, 0, 0), id="all is well"),
+        pytest.param([], [], (2, 0, 0), id="nothing ran"),
+        pytest.param([FIRST, SECOND], [2], (1, 0, 0), id="a success without its row"),
+        pytest.param([FIRST, SECOND._replace(state="failed")], [2, 62], (1, 0, 0), id="a failed run"),
+        pytest.param([FIRST, SECOND._replace(has_due_time=False)], [2, 62], (1, 0, 0), id="no record"),
+        pytest.param([FIRST, SECOND, SECOND], [2, 62], (0, 1, 0), id="two runs"),
+        pytest.param([FIRST, SECOND, FIRST._replace(due_at=at(9))], [2, 62], (0, 1, 0), id="a run not due"),
+        pytest.param([FIRST, SECOND], [2, 3, 62], (0, 1, 0), id="two appends"),
+        pytest.param([FIRST, SECOND], [2, 30, 62], (0, 1, 0), id="an append after its run"),
+        pytest.param([FIRST, SECOND], [2, 3], (1, 1, 0), id="faults that leave the total right"),
+        pytest.param([FIRST, SECOND._replace(state="running", finished_at=None)], [2], (0, 0, 1), id="stuck"),
+    ],
+)
+def test_the_verdict_names_each_kind_of_fault(runs, rows, lost_doubled_stuck):
+    assert judge([at(0), at(60)], runs, {"orders": [at(row) for row in rows]}) == lost_doubled_stuck
+
+
+def test_a_short_drill_loses_and_doubles_nothing():
+    program("initdb"), program("redis-server")
+    command = [sys.executable, "-m", "benchmarks.drill", "--workflows=60", "--minutes=1"]
+
+    drill = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+    assert drill.returncode == 0, drill.stdout + drill.stderr
+    assert "Runs: 60, which appended 60 rows" in drill.stdout
+    assert re.search("Takeovers: [1-9]", drill.stdout), "no kill hit a run"
