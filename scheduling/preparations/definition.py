@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 from scheduling.errors import Failure
@@ -133,9 +133,7 @@ class Preparation:
         yield "retention_days", None, self._check_retention
 
     def _check_output(self, table: Target | None, role: str) -> None:
-        table = syntax.check_table(table, role)
-        if "*" in table.name:
-            raise Failure(f"The {role} must be one table, not a wildcard.")
+        syntax.check_output(table, role)
         others = [self.source, self.destination, self.error_table]
         if [*others, *(getattr(step, "table", None) for step in self.steps)].count(table) > 1:
             raise Failure(f"This data preparation already uses {table}. The {role} must be another table.")
@@ -171,6 +169,11 @@ def as_graph(preparation: Preparation, *, location: str = "") -> dict[str, Any]:
 def _check_step(step: Step, index: int) -> None:
     if index >= MAX_STEPS:
         raise Failure(f"A data preparation can have at most {MAX_STEPS} steps.")
+    _check_alone(step)
+
+
+@lru_cache(maxsize=5 * MAX_STEPS)  # the editor checks every step again after each keystroke
+def _check_alone(step: Step) -> None:
     step.check()
     pipes.read_step(step.sql)  # as the runner will
 

@@ -17,11 +17,12 @@ MODES = {mode.upper(): mode for mode in LoadMode if mode is not LoadMode.REPLACE
     "REPLACE_TABLE": LoadMode.REPLACE
 }
 TABLE_KEYS = {"project": str, "dataset": str, "name": str}
+# These mean something only inside a repository.
+UNUSED_KEYS = {"description": str, "tags": list, "disabled": bool, "dependencyTargets": list}
 CONFIG_KEYS = {
     **TABLE_KEYS,
     **{"database": str, "schema": str, "type": str, "loadMode": dict, "errorTable": dict},
-    # These mean something only inside a repository, and are left behind.
-    **{"description": str, "tags": list, "disabled": bool, "dependencyTargets": list},
+    **UNUSED_KEYS,
 }
 DOLLAR = '${"$"}'  # SQLX runs whatever follows “${” as JavaScript, even inside a string
 CONFIG_START = re.compile(r"^\s*config\s*(?=\{)", re.MULTILINE)
@@ -59,13 +60,7 @@ def from_sqlx(
     `default` supplies the parts of the destination's name that the file leaves out, and `tables` are
     those that a `ref` may mean.
     """
-    if len(content) > MAX_BYTES:
-        raise Failure(f"A .dp.sqlx file can have at most {MAX_BYTES:,} bytes.")
-    try:
-        text = content.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise Failure("The file is not UTF-8 text. Save it as UTF-8.") from None
-    config, body = _take_config(text)
+    config, body = _take_config(_decode(content))
     _check_keys(config, CONFIG_KEYS, "config")
     if config.get("type") != "dataPreparation":
         raise Failure('The file\'s config must have type: "dataPreparation".')
@@ -82,6 +77,25 @@ def from_sqlx(
         error_table=_table(errors, default._replace(name="")) if errors else None,
         retention_days=errors.get("retentionDays") or None,
     )
+
+
+def left_behind(content: bytes) -> list[str]:
+    """What a file that `from_sqlx` accepts holds, but a Preparation has no place for."""
+    config, body = _take_config(_decode(content))
+    code = body.replace(steps.VALIDATION_MARK, "")
+    edges = [0, *(edge for token in tokenize(code) for edge in (token.start, token.end)), len(code)]
+    has_comments = any(code[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return [*(key for key in UNUSED_KEYS if config.get(key)), *["comments"] * has_comments]
+
+
+def _decode(content: bytes) -> str:
+    if len(content) > MAX_BYTES:
+        raise Failure(f"A .dp.sqlx file can have at most {MAX_BYTES:,} bytes.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Failure("The file is not UTF-8 text. Save it as UTF-8.") from None
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _table_config(table: Target | None) -> dict[str, Any]:

@@ -88,6 +88,13 @@ def has_window(sql: str) -> bool:
     return any(window.parent_select is tree.parent for window in tree.find_all(exp.Window))
 
 
+def as_written(column: str) -> str:
+    """A column's name in an expression, with backticks only if it needs them."""
+    from sqlglot import exp
+
+    return exp.to_identifier(column).sql("bigquery")
+
+
 def check_columns(*names: str) -> None:
     if not names or not all(name.strip() for name in names):
         raise Failure("Choose a column.")
@@ -110,4 +117,11 @@ def check_table(table: Target | None, role: str) -> Target:
     patterns = (r"[\w.:-]{1,100}", r"\w{1,1024}", r"[\w *-]{1,1024}")
     if not all(map(re.fullmatch, patterns, table)):
         raise Failure(f"“{table}” can't be the {role}. Name it as project.dataset.table.")
+    return table
+
+
+def check_output(table: Target | None, role: str) -> Target:
+    table = check_table(table, role)
+    if "*" in table.name:
+        raise Failure(f"The {role} must be one table, not a wildcard.")
     return table

@@ -1,0 +1,110 @@
+"""Reading an uploaded file into Parquet that has GoogleSQL's types and names.
+
+This happens in a database of its own, which can reach nothing but the file and a scratch folder.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from scheduling.errors import Failure
+from scheduling.graph import Json
+from scheduling.preparations.syntax import MAX_NAME
+from scheduling.warehouses.base import Preview
+
+from .csv_files import MAX_COLUMNS, Options, Rows, read_csv
+from .database import SANDBOX
+from .googlesql import types
+from .googlesql.values import Value, string_sql
+from .results import Result
+from .storage import stored
+from .transfers import nearest_type
+
+MAX_ROWS = 100_000_000  # a small Parquet file can hold very many
+# The reader would guess whether 01-02-2024 is in January, and would make objects of many keys into maps.
+JSON_OPTIONS = """format = 'newline_delimited', records = true, sample_size = -1, maximum_depth = 15,
+    dateformat = 'iso', timestampformat = 'iso', map_inference_threshold = -1, field_appearance_threshold = 0"""
+
+
+class Conversion(NamedTuple):
+    preview: Preview
+    rows: int
+    notes: list[str]  # whatever was skipped, renamed or interpreted
+
+
+def convert(
+    original: Path, parquet: Path, *, file_format: str, options: Json, max_rows: int, memory_limit: str
+) -> Conversion:
+    """Raises Failure, naming the cause, for a file that is malformed or ambiguous."""
+    with TemporaryDirectory() as scratch, _database([original, parquet], scratch, memory_limit) as database:
+        rows = _read(database, original, Path(scratch) / "text", file_format, Options(**options))
+        if len(rows.names) > MAX_COLUMNS:
+            raise Failure(f"A file can have at most {MAX_COLUMNS:,} columns.")
+        if database.execute(f"FROM ({rows.query}) OFFSET {MAX_ROWS}").fetchone():
+            raise Failure(f"A file can have at most {MAX_ROWS:,} rows.")
+        columns = list(_columns(database, rows))
+        values = ", ".join(f"{column.sql} AS {types.quote(column.name)}" for column in columns)
+        target = string_sql(str(parquet))
+        [(count,)] = database.execute(
+            f"COPY (SELECT {values} FROM ({rows.query})) TO {target} (FORMAT parquet, USE_TMP_FILE false)"
+        ).fetchall()
+        first = f"FROM read_parquet({target}, hive_partitioning = false) LIMIT {max_rows}"
+        result = Result(columns, database.execute(first).fetchall())
+        return Conversion(Preview(result.described(), result.as_json()), count, rows.notes)
+
+
+@contextmanager
+def _database(files: list[Path], scratch: str, memory_limit: str) -> Iterator[DuckDBPyConnection]:
+    settings = {**SANDBOX, "memory_limit": memory_limit, "temp_directory": scratch}
+    with duckdb.connect(config=settings) as database:
+        database.execute("SET allowed_paths = ?", [list(map(str, files))])
+        database.execute("SET allowed_directories = [?]", [scratch])
+        database.execute("SET enable_external_access = false; SET TimeZone = 'UTC'")
+        try:
+            yield database
+        except duckdb.Error as error:
+            cause = re.sub(r"^[\w ]+ Error: |\n[\s\S]*| Try [\s\S]*", "", str(error))
+            paths = "|".join(re.escape(str(path)) for path in [*files, Path(scratch) / "text"])
+            cause = re.sub(rf"""( in)?( file)? ["']?({paths})["']?""", "", cause, flags=re.IGNORECASE)
+            raise Failure(f"The file can't be read: {cause[:500]}") from error
+
+
+def _read(database: DuckDBPyConnection, original: Path, text: Path, kind: str, options: Options) -> Rows:
+    if kind == "parquet":
+        reader = f"read_parquet({string_sql(str(original))}, hive_partitioning = false)"
+    else:
+        _copy_as_utf8(original, text, options.encoding)
+        if kind == "csv":
+            return read_csv(database, text, options)
+        reader = f"read_json({string_sql(str(text))}, {JSON_OPTIONS})"
+        database.execute(f"CREATE TABLE records AS FROM {reader}")
+        reader = "records"
+    return Rows(f"FROM {reader}", database.sql(f"FROM {reader}").columns, [])
+
+
+def _copy_as_utf8(original: Path, text: Path, encoding: str) -> None:
+    try:
+        with original.open(encoding=encoding) as source, text.open("w", encoding="utf-8") as copy:
+            shutil.copyfileobj(source, copy)
+    except UnicodeError:
+        raise Failure("The file is not text in this encoding. Choose the one that it was saved in.") from None
+
+
+def _columns(database: DuckDBPyConnection, rows: Rows) -> Iterator[Value]:
+    plain = (re.sub(r"\W+", "_", name).strip("_")[: MAX_NAME - 10] for name in map(str.strip, rows.names))
+    kept = (
+        name if re.fullmatch(r"\w+", name) else tidy for name, tidy in zip(rows.names, plain, strict=True)
+    )
+    names = types.distinct_names(name or f"column_{place}" for place, name in enumerate(kept, start=1))
+    if renamed := [f"“{old}” to {new}" for old, new in zip(rows.names, names, strict=True) if old != new]:
+        rows.notes.append(f"Renamed {', '.join(renamed)}."[:1000])
+    for place, found in enumerate(database.sql(rows.query).types):
+        kind = nearest_type(found)
+        yield stored(Value(f"CAST(#{place + 1} AS {kind.sql})", kind, names[place]), kind)
