@@ -22,8 +22,3 @@ def sweep() -> None:
 @shared_task
 def tidy_disk() -> None:
     sweeps.tidy_disk()
-
-
-@shared_task
-def sync_google() -> None:
-    pass

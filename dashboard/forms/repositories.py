@@ -1,13 +1,40 @@
+import re
 from typing import Any
 
 from crispy_forms.layout import Div
 from django import forms
+from django.core.exceptions import ValidationError
 
 from dashboard.forms.base import Disclosure, PaneForm, VersionedForm
 from scheduling.models import Membership, Repository, User
 from scheduling.models.fields import seal
 
 SECRETS = ("git_token", "ssh_key")
+GIT_FIELDS = ("git_url", "subfolder", *SECRETS, "known_host")
+GIB = 2**30
+LABEL = re.compile(r"([a-z][a-z0-9_-]{0,62})\s*=\s*([a-z0-9_-]{0,63})")
+MAX_LABELS = 60  # BigQuery takes 64, and Formbeat adds its own
+
+
+class LabelsField(forms.CharField):
+    """BigQuery labels, typed as name=value pairs."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(map("=".join, value.items())) if isinstance(value, dict) else value
+
+    def clean(self, value: Any) -> dict[str, str]:
+        labels = {}
+        for pair in filter(None, map(str.strip, super().clean(value).split(","))):
+            if not (found := LABEL.fullmatch(pair)):
+                raise ValidationError(
+                    f"“{pair}” is not name=value, each of at most 63 lower-case letters, digits, - and _."
+                )
+            if found[1] in labels:
+                raise ValidationError(f"The label “{found[1]}” is set twice.")
+            labels[found[1]] = found[2]
+        if len(labels) > MAX_LABELS:
+            raise ValidationError(f"There can be at most {MAX_LABELS} labels.")
+        return labels
 
 
 class SecretArea(forms.Textarea):
@@ -26,6 +53,16 @@ class RepositoryForm(VersionedForm):
         label="SSH private key", required=False, max_length=20000, widget=SecretArea({"rows": 3})
     )
     forget_secrets = forms.BooleanField(label="Remove the stored token and key", required=False)
+    labels = LabelsField(
+        label="Job labels", required=False, max_length=10_000, help_text="Such as team=sales, env=prod."
+    )
+    max_gib_billed = forms.FloatField(
+        label="Most GiB billed for a job",
+        required=False,
+        min_value=0.01,  # BigQuery bills at least 10 MiB
+        max_value=10**9,
+        help_text="A job that would cost more fails, free of charge.",
+    )
 
     class Meta:
         model = Repository
@@ -36,6 +73,9 @@ class RepositoryForm(VersionedForm):
             "subfolder",
             "warehouse",
             "service_account",
+            "connection",
+            "bigquery_location",
+            "labels",
             "known_host",
         ]
         widgets = {"known_host": forms.Textarea({"rows": 2})}
@@ -43,7 +83,9 @@ class RepositoryForm(VersionedForm):
             "git_url": "An https://, ssh:// or file:// address.",
             "subfolder": "Where workflow_settings.yaml is, if not at the top.",
             "warehouse": "DuckDB runs on this server and needs no account.",
-            "service_account": "Runs act as this account, unless their workflow names another.",
+            "service_account": "Unless a workflow names another. Add accounts in Admin.",
+            "connection": "Its project pays for the jobs. Add one on the Google Cloud page.",
+            "bigquery_location": "For previews, and for code that names no location.",
             "known_host": "A line of known_hosts, or the output of ssh-keyscan.",
         }
 
@@ -56,16 +98,25 @@ class RepositoryForm(VersionedForm):
             self.fields[name].help_text = "One is stored. Leave this empty to keep it."
         if not stored:
             self.drop("forget_secrets")
+        if self.instance.max_bytes_billed:
+            self.initial["max_gib_billed"] = round(self.instance.max_bytes_billed / GIB, 6)
+        if self.instance.on_google:  # Google holds the git settings
+            self.drop(*GIT_FIELDS)
+            self.fields["connection"].disabled = True
 
     def layout(self) -> list[Any]:
         private = self.present(*SECRETS, "known_host", "forget_secrets")
-        return [
-            "name",
-            "git_url",
-            Div("default_branch", "subfolder", css_class="row"),
-            Div("warehouse", Div("service_account", css_class="when-bigquery"), css_class="row"),
-            Disclosure(self, "Private repository", *private, in_use="forget_secrets" in self.fields),
+        bigquery = ["connection", "service_account", "bigquery_location", "max_gib_billed"]
+        parts = [
+            *self.present("name", "git_url"),
+            Div(*self.present("default_branch", "subfolder"), css_class="row"),
+            "warehouse",
+            Div(*bigquery, "labels", css_class="row pairs when-bigquery"),
         ]
+        if private:
+            in_use = "forget_secrets" in self.fields
+            parts.append(Disclosure(self, "Private repository", *private, in_use=in_use))
+        return parts
 
     def clean(self) -> dict[str, Any]:
         super().clean()
@@ -73,6 +124,12 @@ class RepositoryForm(VersionedForm):
         for name in SECRETS:
             if data.get(name) or data.get("forget_secrets"):
                 setattr(self.instance, name, seal(data.get(name, "")))
+        if data.get("warehouse") == Repository.Warehouse.BIGQUERY and not data.get("connection"):
+            self.add_error("connection", "BigQuery needs a connection.")
+        elif data.get("warehouse") == Repository.Warehouse.DUCKDB:
+            data["connection"] = None  # its field is hidden then
+        gib = data.get("max_gib_billed")
+        self.instance.max_bytes_billed = round(gib * GIB) if gib else None
         return data
 
 

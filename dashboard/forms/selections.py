@@ -5,9 +5,10 @@ from typing import Any
 
 from crispy_forms.layout import Div
 from django import forms
+from django.conf import settings
 from django.core.exceptions import ValidationError
 
-from dashboard.forms.base import Fragment, OverwriteForm
+from dashboard.forms.base import Fragment, OverwriteForm, PaneForm
 from dashboard.forms.widgets import Picker
 from scheduling.graph import Action, Graph, Selection
 from scheduling.models import CompilationResult, Repository, ServiceAccount, User
@@ -29,7 +30,7 @@ class SelectionForm(OverwriteForm):
         "include_dependents",
         "full_refresh",
     ]
-    BIGQUERY_FIELDS = ["service_account", "batch_priority"]
+    BIGQUERY_FIELDS = ["run_as_user", "service_account", "batch_priority"]
     instance: Any
 
     scope = forms.ChoiceField(label="Run", choices=SCOPES, widget=forms.RadioSelect)
@@ -56,13 +57,8 @@ class SelectionForm(OverwriteForm):
             fields["scope"].choices = SCOPES | {"both": "Actions and tags"}
             self.initial["scope"] = "both"
         if repository.on_bigquery:
-            default = repository.service_account
-            # The current account stays on offer, so that it is refused openly and never swapped silently.
-            current = ServiceAccount.objects.filter(pk=self.instance.service_account_id)
-            fields["service_account"].queryset = service_accounts_for(user) | current
-            fields["service_account"].empty_label = (
-                f"Repository default: {default}" if default else "Choose one"
-            )
+            offer_accounts(fields["service_account"], repository, user, self.instance.service_account_id)
+            offer_users(self, user, self.instance.run_as_user_id)
         else:
             self.drop(*self.BIGQUERY_FIELDS)
 
@@ -77,6 +73,8 @@ class SelectionForm(OverwriteForm):
     def clean(self) -> dict[str, Any]:
         super().clean()
         data = self.cleaned_data
+        if data.get("run_as_user"):
+            data["service_account"] = None  # its field is hidden then
         scope = data.get("scope", "all")
         for name, scopes in PICKERS.items():
             if scope not in scopes:
@@ -103,6 +101,25 @@ class SelectionForm(OverwriteForm):
             return select_actions(self.result, selection)
         except ValidationError:
             return []
+
+
+def offer_accounts(field: Any, repository: Repository, user: User, current: int | None) -> None:
+    """The current account stays on offer, so that it is refused openly and never swapped silently."""
+    default = repository.service_account
+    field.queryset = service_accounts_for(user) | ServiceAccount.objects.filter(pk=current or 0)
+    field.empty_label = f"Repository default: {default}" if default else "Choose one"
+
+
+def offer_users(form: PaneForm, user: User, current: int | None) -> None:
+    """Offer one's own credentials and the current ones, in a form that has a `run_as_user`."""
+    field: Any = form.fields["run_as_user"]
+    field.queryset = User.objects.filter(pk__in=[user.pk, current])
+    field.label, field.empty_label = "Execute with", "A service account"
+    field.label_from_instance = lambda each: (
+        "My user credentials" if each == user else f"The user credentials of {each}"
+    )
+    if not (settings.GOOGLE_OAUTH_CLIENT_ID or current):
+        form.drop("run_as_user")
 
 
 def _label(action: Action) -> str:

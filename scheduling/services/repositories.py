@@ -59,7 +59,7 @@ def repository_delete(*, actor: Actor, repository: Repository) -> None:
     moving = Handover.objects.filter(configuration__repository=repository, state__in=Handover.MOVING)
     if handover := moving.first():
         raise ValidationError(
-            f"The schedule of “{handover.configuration}” is changing hands. Wait for that, or delete it first."
+            f"The schedule of “{handover.configuration}” is changing hands. Wait, or delete it first."
         )
     if not repository.on_bigquery:
         errand_start(duckdb_delete, queue=Queue.DUCKDB, key=repository.key.hex)

@@ -78,7 +78,7 @@ class Catalogue:
             )
 
     def compile_release(self, repository: str, release: str) -> None:
-        """Do what Google's schedule does: compile a release, and make the result live unless it has errors."""
+        """Do what Google's schedule does: compile a release and, if it has no errors, make that live."""
         name = self._api.name(repository, "releaseConfigs", release)
         result = send_compile(self._api, repository, {"release_config": name})
         if not result.get("compilationErrors"):
@@ -127,7 +127,7 @@ class Catalogue:
     def invocation(
         self, repository: str, invocation_id: str, graph: Graph
     ) -> tuple[RemoteInvocation, list[ActionReport]] | None:
-        """Where an invocation stands now, with those of its actions that are in the graph. None if deleted."""
+        """Where an invocation stands now, with its actions that are in the graph. None if deleted."""
         with tolerate(HTTPStatus.NOT_FOUND):
             invocation = get_invocation(self._api, repository, invocation_id)
             reports = read_reports(self._api, repository, invocation, graph)

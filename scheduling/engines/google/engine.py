@@ -93,6 +93,8 @@ class GoogleEngine:
             journal.note(asdict(notes))
             if isinstance(error, Refused) and (mended := self._mend(run, notes, error)):
                 journal.note(asdict(mended))
+                if mended.compilation != notes.compilation:
+                    journal.replace_compilation(mended.compilation)
                 return 0
             raise
         _adopt(run, journal, notes, id_of(created["name"]))

@@ -1,12 +1,19 @@
+from dataclasses import asdict
+from functools import partial
+
 import pytest
 
 from scheduling.engines.base import Source
 from scheduling.engines.google.catalogue import Catalogue
 from scheduling.engines.google.engine import GoogleEngine
+from scheduling.google.connection import Connection
+from scheduling.services import backends
 from tests.support.git import SETTINGS, GitProject
+from tests.support.google.accounts import OAUTH_CLIENT
 from tests.support.google.cloud import QUICK, google_cloud, unthrottled
 from tests.support.google.dataform import LOCATION
 from tests.support.google.runs import ENDLESS_QUERY, Driver, plan
+from tests.support.google.scheduler import GoogleShop, schedule_at_google
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +35,29 @@ def git_project(tmp_path_factory):
 def google(tmp_path):
     with google_cloud(tmp_path) as cloud:
         yield cloud
+
+
+@pytest.fixture
+def cloud(db, google, settings, monkeypatch):
+    """The stand-ins, with the services pointed at them, and less patient than they really are."""
+    settings.GOOGLE_ENDPOINTS = asdict(google.endpoints)
+    settings.GOOGLE_OAUTH_CLIENT_ID = OAUTH_CLIENT.id
+    settings.GOOGLE_OAUTH_CLIENT_SECRET = OAUTH_CLIENT.secret
+    monkeypatch.setattr(backends, "Connection", partial(Connection, patience=QUICK))
+    yield google
+    backends.close_warehouses()
+
+
+@pytest.fixture
+def hosted(cloud, tmp_path):
+    return GoogleShop.create(cloud, tmp_path / "shop")
+
+
+@pytest.fixture
+def scheduled(cloud, hosted):
+    """Google compiles `production` hourly, and runs `nightly` from it."""
+    schedule_at_google(cloud)
+    return hosted
 
 
 @pytest.fixture

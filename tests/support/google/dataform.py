@@ -182,16 +182,13 @@ class Dataform:
 
     def compile(self, repository_id, request):
         repository, message = self.repository(repository_id), checked(dataform_v1.CompilationResult, request)
-        if "releaseConfig" in message:
-            release = find(repository.releases, id_of(message["releaseConfig"]))
-            message |= {
-                name: release[name] for name in ("gitCommitish", "codeCompilationConfig") if name in release
-            }
+        release = id_of(message.get("releaseConfig", ""))
+        code = find(repository.releases, release) if release else message
         if workspace := id_of(message.get("workspace", "")):
             find(repository.workspaces, workspace)
-        settings = message.get("codeCompilationConfig", {})
+        settings = code.get("codeCompilationConfig", {})
         try:
-            compilation = repository.engine.compile(Source(workspace or message["gitCommitish"], settings))
+            compilation = repository.engine.compile(Source(workspace or code["gitCommitish"], settings))
         except Failure as error:
             raise ApiError(400, str(error)) from error
         result_id = str(uuid.uuid4())

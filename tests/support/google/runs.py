@@ -46,6 +46,9 @@ class Driver:
     def note(self, notes):
         self.run = replace(self.run, notes=json.loads(json.dumps(notes)))
 
+    def replace_compilation(self, remote_name):
+        self.run = replace(self.run, remote_compilation=remote_name)
+
     def cancel_requested(self):
         return self.cancel_when()
 

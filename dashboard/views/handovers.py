@@ -1,0 +1,65 @@
+"""Importing a Google repository's configurations, and moving their schedules."""
+
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
+
+from dashboard.forms.google import PickForm
+from dashboard.views.base import Request, act, actor_of, in_repository, page
+from scheduling.models import Repository, Role
+from scheduling.models.google import GoogleSync
+from scheduling.selectors.google import imported, last_errand
+from scheduling.services.imports import Candidate, configurations_import, import_preview, read_candidates
+
+
+@in_repository(Role.VIEWER)
+def schedules(request: Request, repository: Repository) -> HttpResponse:
+    configurations = imported(repository)
+    context = {
+        "sync": get_object_or_404(GoogleSync, repository=repository),
+        "configurations": configurations,
+        "moving": any(each.handover.is_moving for each in configurations),
+    }
+    return page(request, "google/schedules.html", context)
+
+
+@require_POST
+@in_repository(Role.ADMIN)
+def move(request: Request, repository: Repository, service: Callable[..., None], done: str) -> HttpResponse:
+    form = PickForm(request.POST, ((each.pk, each) for each in imported(repository)))
+    return act(
+        request,
+        lambda: service(actor=actor_of(request), repository=repository, configurations=form.picked()),
+        done=done,
+        back=repository,
+    )
+
+
+@require_POST
+@in_repository(Role.ADMIN)
+def read(request: Request, repository: Repository) -> HttpResponse:
+    get_object_or_404(GoogleSync, repository=repository)
+    import_preview(actor=actor_of(request), repository=repository)
+    return redirect("import_preview", repository.pk)
+
+
+@in_repository(Role.ADMIN)
+def preview(request: Request, repository: Repository) -> HttpResponse:
+    errand = last_errand(read_candidates, request.user, repository_id=repository.pk)
+    if errand is None:
+        return redirect("handovers", repository.pk)
+    candidates = [Candidate(**each) for each in errand.answer or ()]
+    if request.method == "POST":
+        form = PickForm(request.POST, ((each.key, each) for each in candidates))
+        try:
+            configurations_import(actor=actor_of(request), repository=repository, candidates=form.picked())
+        except ValidationError as refusal:
+            messages.error(request, " ".join(refusal.messages))
+        else:
+            messages.success(request, "Imported, paused. Google's schedules go on until you take them over.")
+            return redirect("handovers", repository.pk)
+    return page(request, "google/import.html", {"errand": errand, "candidates": candidates})

@@ -1,0 +1,139 @@
+"""The real services, connected to the stand-ins."""
+
+from dataclasses import asdict, dataclass
+
+from scheduling.actors import COMMAND_LINE
+from scheduling.models import Configuration, ServiceAccount
+from scheduling.models.fields import seal
+from scheduling.models.google import GoogleConnection, GoogleGrant, Handover
+from scheduling.selectors.google import imported
+from scheduling.services.backends import catalogue_of
+from scheduling.services.connections import connection_save, repositories_add
+from scheduling.services.handovers import hand_back, sync_soon, take_over
+from scheduling.services.imports import Candidate, configurations_import, read_candidates
+from scheduling.services.leases import wake
+from tests.support.git import GitProject
+from tests.support.google.accounts import OAUTH_CLIENT
+from tests.support.google.cloud import GoogleCloud, server_key
+from tests.support.google.dataform import LOCATION, PROJECT, Repository
+from tests.support.scheduler import FILES, Shop, fresh, work
+from tests.support.servers import eventually
+
+RUNNER = f"runner@{PROJECT}.iam.gserviceaccount.com"
+
+
+def variables(google):
+    """For `formbeat serve`."""
+    return {
+        "FORMBEAT_GOOGLE_ENDPOINTS": ",".join(map("=".join, asdict(google.endpoints).items())),
+        "FORMBEAT_GOOGLE_OAUTH_CLIENT_ID": OAUTH_CLIENT.id,
+        "FORMBEAT_GOOGLE_OAUTH_CLIENT_SECRET": OAUTH_CLIENT.secret,
+    }
+
+
+def connect(**fields):
+    connection = GoogleConnection(project=PROJECT, location=LOCATION, **fields)
+    return connection_save(actor=COMMAND_LINE, connection=connection, key=server_key())
+
+
+def on_bigquery(folder, *, connection=None, **fields):
+    """A shop that the built-in engine runs on BigQuery."""
+    account = ServiceAccount.objects.create(email=RUNNER)
+    connection = connection or connect()
+    return Shop.create(folder, warehouse="bigquery", connection=connection, service_account=account, **fields)
+
+
+def authorise(google, user):
+    token = google.accounts.grant(f"{user}@example.com")
+    return GoogleGrant.objects.create(user=user, refresh_token=seal(token))
+
+
+def finish(run):
+    """Work until a run has ended, without waiting out the pauses between its polls."""
+
+    def ended():
+        wake(type(run).objects.filter(pk=run.pk))
+        work("CompilationResult", "Run")
+        return fresh(run).finished_at
+
+    eventually(ended, seconds=30)
+    return fresh(run)
+
+
+def publish(google, release="production"):
+    """What Google's own schedule does: compile a release, and make that live."""
+    config = google.dataform.repositories["shop"].releases[release]
+    result = google.dataform.compile("shop", {"releaseConfig": config["name"]})
+    config["releaseCompilationResult"] = result["name"]
+
+
+def schedule_at_google(google, cron="0 4 * * *"):
+    remote = google.dataform.repositories["shop"]
+    remote.add_release("production", cronSchedule="0 * * * *", codeCompilationConfig={"schemaSuffix": "prod"})
+    options = {"includedTags": ["log"], "transitiveDependenciesIncluded": True, "queryPriority": "BATCH"}
+    remote.add_workflow(
+        "nightly", "production", cronSchedule=cron, timeZone="Asia/Tokyo", invocationConfig=options
+    )
+    publish(google)
+
+
+@dataclass
+class GoogleShop(Shop):
+    """The shop, as a repository in Google Dataform."""
+
+    google: GoogleCloud
+    remote: Repository
+
+    @classmethod
+    def create(cls, google, folder):
+        git = GitProject(folder)
+        git.commit(FILES, "Start the shop")
+        remote = google.dataform.add_repository("shop", git.url, serviceAccount=RUNNER)
+        connection = connect()
+        remotes = catalogue_of(connection).repositories()
+        [repository] = repositories_add(actor=COMMAND_LINE, connection=connection, remotes=remotes)
+        repository.trial.delete()
+        return cls(git, fresh(repository), google, remote)
+
+    def run(self, workflow, **options):
+        return finish(self.start(workflow, **options))
+
+    def sync(self):
+        sync_soon(self.repository)
+        work("GoogleSync")
+
+    def candidates(self, user=None):
+        found = read_candidates(self.repository.pk, user and user.pk)
+        return {each["name"]: Candidate(**each) for each in found}
+
+    def import_all(self):
+        candidates = self.candidates().values()
+        configurations_import(actor=COMMAND_LINE, repository=self.repository, candidates=candidates)
+        self.sync()
+
+    def named(self, *names):
+        return [each for each in imported(self.repository) if each.name in names or not names]
+
+    def take_over(self, *names):
+        take_over(actor=COMMAND_LINE, repository=self.repository, configurations=self.named(*names))
+
+    def hand_back(self, *names):
+        hand_back(actor=COMMAND_LINE, repository=self.repository, configurations=self.named(*names))
+
+    def handover(self, name):
+        return Handover.objects.get(configuration__name=name)
+
+    def is_on(self, name):
+        """The sides on which a schedule is on."""
+        remote = (self.remote.releases | self.remote.workflows)[name]
+        sides = {
+            "google": not remote.get("disabled"),
+            "formbeat": not Configuration.objects.get(name=name).paused,
+        }
+        return {side for side, on in sides.items() if on}
+
+    def invoke(self, workflow="nightly"):
+        """Start one of Google's own workflows, as its console or its scheduler would."""
+        return self.google.dataform.invoke(
+            "shop", {"workflowConfig": self.remote.workflows[workflow]["name"]}
+        )
