@@ -11,7 +11,7 @@ from django.db import close_old_connections
 
 from scheduling.logs import Trouble
 from scheduling.models import Queue
-from scheduling.services.workers import DATABASE_TROUBLE
+from scheduling.services.leases import DATABASE_TROUBLE
 
 logger = logging.getLogger(__name__)
 

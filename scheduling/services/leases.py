@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, Generic, TypeVar
 
-from django.db import Error, connection, transaction
+from django.db import Error, InterfaceError, InternalError, OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -22,6 +22,8 @@ W = TypeVar("W", bound=Work)
 
 TERM = timedelta(seconds=20)
 RENEW_EVERY = 4  # seconds
+# The database went away, or ended a transaction that had stalled. That is not the work's fault.
+DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 
 # Set when this process is shutting down: its workers let go of what they hold.
 stopping = threading.Event()

@@ -10,7 +10,6 @@ from typing import Any, Generic
 
 import filelock
 from django.conf import settings
-from django.db import InterfaceError, InternalError, OperationalError
 from django.db.models import Count, QuerySet
 
 from scheduling.errors import Abandoned, Failure, TryLater
@@ -18,7 +17,7 @@ from scheduling.logs import working_on
 from scheduling.models import CompilationResult, Errand, Run, Work
 from scheduling.models.google import GoogleSync
 from scheduling.services import compiling, errands, leases, running, syncing
-from scheduling.services.leases import Lease, W
+from scheduling.services.leases import DATABASE_TROUBLE, Lease, W
 from scheduling.services.prompts import prompt
 
 logger = logging.getLogger(__name__)
@@ -26,8 +25,6 @@ logger = logging.getLogger(__name__)
 # Each prompt adds a thread. A few clear a burst of short runs fastest; long runs gain more every tick.
 PROMPTS_PER_TICK = 4
 MAX_INTERRUPTIONS = 5  # in a row; work that kills its worker would otherwise go on killing them for ever
-# The database went away, or ended a transaction that had stalled. That is not the work's fault.
-DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 
 
 @dataclass

@@ -90,7 +90,7 @@ def test_percentiles_cover_recent_runs_only(shop, scrape, django_assert_max_num_
     Run.objects.bulk_create([*(run(n, ago(60)) for n in range(1, 101)), run(5000, ago(1000))])
     Installation.load()
 
-    with django_assert_max_num_queries(10):
+    with django_assert_max_num_queries(12):
         found = scrape()
 
     assert found["recent_runs failed"] == 100

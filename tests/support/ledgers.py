@@ -15,7 +15,7 @@ from tests.support.servers import eventually
 
 STEPS = ("first", "slow", "last")
 # How long `slow` takes: the side of the square of numbers that it works through.
-INSTANT, SECONDS, ENDLESS = 1, 12_000, 900_000
+INSTANT, SECONDS, ENDLESS = 1, 30_000, 900_000
 
 DEFINITIONS = """
 LEDGERS.forEach((name) => {
