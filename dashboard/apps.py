@@ -12,6 +12,8 @@ class DashboardConfig(AppConfig):
         app.set_default()  # the services send their prompts through the default app, from any thread
 
 
-class OwnersAdminConfig(admin_apps.AdminConfig):
+class OwnersAdminConfig(admin_apps.SimpleAdminConfig):
+    """Only our own admin pages: allauth's would change who can sign in as whom, unseen by the audit log."""
+
     default = False
     default_site = "dashboard.admin_site.OwnersSite"
