@@ -60,6 +60,7 @@ MIDDLEWARE = [
 ROOT_URLCONF = "dashboard.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False
+FORMAT_MODULE_PATH = "dashboard.formats"
 
 # Pages
 
@@ -87,7 +88,7 @@ CRISPY_TEMPLATE_PACK = "crispy"
 CRISPY_ALLOWED_TEMPLATE_PACKS = [CRISPY_TEMPLATE_PACK]
 CRISPY_FAIL_SILENTLY = False
 STATIC_URL = "static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+STATICFILES_DIRS = [ASSETS / "static", ("examples", ASSETS / "examples")]
 WHITENOISE_USE_FINDERS = True
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a checkbox for each of a large project's actions
 
@@ -108,25 +109,47 @@ DATABASES: dict[str, Any] = {
 }
 if env.str("DATABASE_URL", default=""):
     DATABASES["default"] = env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+    # A machine that freezes or vanishes must neither keep its locks nor keep others waiting for an answer.
+    DATABASES["default"]["OPTIONS"] = {
+        "options": "-c idle_in_transaction_session_timeout=20s",
+        "connect_timeout": 5,
+        "keepalives_idle": 10,
+        "tcp_user_timeout": 20_000,
+    } | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DUCKDB_MEMORY = env.str("DUCKDB_MEMORY", default="2GB")
 
 REDIS_URL = env.str("REDIS_URL", default="")
 if REDIS_URL:  # so that all web servers count the same failed sign-ins and API calls
-    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
+    CACHES = {
+        "default": {
+            "BACKEND": "dashboard.cache.RedisOrLocalCache",
+            "LOCATION": REDIS_URL,
+            "OPTIONS": {"socket_timeout": 0.5, "socket_connect_timeout": 0.5},
+        }
+    }
 
 # How many of each kind of work one worker process does at once.
 WORKER_SLOTS = {
     "Run": env.int("RUN_SLOTS", default=32),
     "CompilationResult": env.int("COMPILE_SLOTS", default=4),
     "Errand": 8,
+    "GoogleSync": 4,
 }
+
+# Google Cloud
+
+GOOGLE_ENDPOINTS = env.dict("GOOGLE_ENDPOINTS", default={})  # in place of Google's public ones
+GOOGLE_OAUTH_CLIENT_ID = env.str("GOOGLE_OAUTH_CLIENT_ID", default="")
+GOOGLE_OAUTH_CLIENT_SECRET = env.str("GOOGLE_OAUTH_CLIENT_SECRET") if GOOGLE_OAUTH_CLIENT_ID else ""
 
 # Security
 
 PUBLIC_URL = env.str("URL", default="").rstrip("/")
 HTTPS = PUBLIC_URL.startswith("https://")
 PROXY_COUNT = env.int("PROXY_COUNT", default=0)
+METRICS_TOKEN = env.str("METRICS_TOKEN", default="")
+API_RATE = env.int("API_RATE", default=6000)  # requests a minute for each user, as Google allows
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = HTTPS
@@ -171,13 +194,21 @@ if env.str("OIDC_CLIENT_ID", default=""):
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "filters": {"subject": {"()": "scheduling.logs.SubjectFilter"}},
+    "filters": {
+        "subject": {"()": "scheduling.logs.SubjectFilter"},
+        "probes": {"()": "scheduling.logs.ProbeFilter"},
+    },
     "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(subject)s%(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line", "filters": ["subject"]}},
+    "handlers": {
+        "nowhere": {"class": "logging.NullHandler"},
+        "stderr": {"class": "logging.StreamHandler", "formatter": "line", "filters": ["subject"]},
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"filters": ["probes"]},
         "scheduling": {"level": env.str("LOG_LEVEL", default="INFO")},
+        "apprise": {"handlers": ["nowhere"], "propagate": False},  # it quotes secret addresses
         "waitress.queue": {"level": "ERROR"},
     },
 }

@@ -47,6 +47,11 @@ def check_overrides(overrides: Any) -> dict[str, Any]:
     return tidy
 
 
+def layered(base: Json, changes: Json) -> dict[str, Any]:
+    """Overrides with some replaced. Variables are replaced one by one."""
+    return {**base, **changes, "vars": {**base.get("vars", {}), **changes.get("vars", {})}}
+
+
 def naming(overrides: Json) -> dict[str, str]:
     return {key: overrides[key] for key in NAMING if overrides.get(key)}
 

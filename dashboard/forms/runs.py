@@ -4,7 +4,7 @@ from typing import Any
 from crispy_forms.layout import Div
 from django import forms
 
-from dashboard.forms.base import Disclosure, Fragment
+from dashboard.forms.base import Disclosure, Fragment, PaneForm
 from dashboard.forms.selections import SelectionForm
 from dashboard.forms.widgets import VariablesField
 from scheduling.models import CompilationResult, Run, User, WorkflowConfig
@@ -19,13 +19,15 @@ def new_request_key() -> str:
     return uuid.uuid4().hex
 
 
-class RunForm(SelectionForm, forms.ModelForm):
+class RequestKeyForm(PaneForm):
+    # The same for both halves of a double click, which therefore starts one run.
+    request_key = forms.CharField(widget=forms.HiddenInput, initial=new_request_key, required=False)
+
+
+class RunForm(SelectionForm, RequestKeyForm, forms.ModelForm):
     """Chooses the options of one run, on a Run that is never saved."""
 
     fragments = [FORECAST]
-
-    # The same for both halves of a double click, which therefore starts one run.
-    request_key = forms.CharField(widget=forms.HiddenInput, initial=new_request_key, required=False)
 
     class Meta:
         model = Run

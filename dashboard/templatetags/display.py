@@ -10,7 +10,7 @@ from django import template
 from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
@@ -103,11 +103,12 @@ def sql(text: str) -> SafeString:
     from pygments.formatters.html import HtmlFormatter
     from pygments.lexers.sql import GoogleSqlLexer
 
-    is_short = len(text) <= HIGHLIGHT_UP_TO
-    code = (
-        mark_safe(highlight(text, GoogleSqlLexer(), HtmlFormatter(nowrap=True))) if is_short else escape(text)
-    )
-    return format_html('<pre class="code" tabindex="0">{}</pre>', code)
+    def coloured(block: str) -> SafeString:
+        return mark_safe(highlight(block, GoogleSqlLexer(), HtmlFormatter(nowrap=True)))
+
+    show = coloured if len(text) <= HIGHLIGHT_UP_TO else escape
+    blocks = ([show(block)] for block in text.split("\n---\n"))  # each was a job of its own
+    return format_html_join("", '<pre class="code" tabindex="0">{}</pre>', blocks)
 
 
 @register.filter

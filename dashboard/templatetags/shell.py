@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.core.paginator import Page
 from django.db.models import QuerySet
 from django.template import RequestContext
@@ -14,6 +15,7 @@ from django.utils.safestring import SafeString
 from dashboard.templatetags.display import icon
 from scheduling.models import Freeze, Installation, Repository, User
 from scheduling.selectors.access import repositories_for
+from scheduling.selectors.metrics import duckdb_is_unattended
 
 register = template.Library()
 
@@ -32,6 +34,7 @@ def banners(context: RequestContext) -> dict[str, Any]:
     return {
         "stopped": not installation.is_ticking(now),
         "last_tick_at": installation.last_tick_at,
+        "no_duckdb_worker": bool(settings.REDIS_URL) and duckdb_is_unattended(now),
         "freezes": Freeze.objects.in_force(now).covering(repository.pk if repository else None),
     }
 

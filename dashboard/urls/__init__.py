@@ -1,10 +1,14 @@
 from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path
 
-from dashboard.views import health, history, repositories
+import dashboard.admin  # noqa: F401
+from dashboard.views import freezes, health, history, overview, repositories
 
 urlpatterns: list[URLPattern | URLResolver] = [
-    path("", repositories.index, name="home"),
+    path("", overview.home, name="home"),
+    path("freezes/new/", freezes.create, name="freeze_all"),
+    path("freezes/<int:pk>/", freezes.detail, name="freeze"),
+    path("freezes/<int:pk>/end/", freezes.end, name="freeze_end"),
     path("banners/", health.banners, name="banners"),
     path("runs/", history.everywhere, name="all_history"),
     path("repositories/", repositories.index, name="repositories"),

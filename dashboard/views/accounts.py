@@ -10,9 +10,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from dashboard.forms.accounts import FirstOwnerForm, ProfileForm, TokenForm
-from dashboard.forms.base import PaneForm
 from dashboard.sign_in import first_owner_key
-from dashboard.views.base import Request, actor_of, form_pane, page, pane, posted
+from dashboard.views.base import Request, actor_of, confirm, form_pane, page, pane, posted
 from scheduling.actors import Actor
 from scheduling.models import Channel
 from scheduling.selectors.access import service_accounts_for
@@ -64,18 +63,11 @@ def token_new(request: Request) -> HttpResponse:
 
 def token_delete(request: Request, pk: int) -> HttpResponse:
     token = get_object_or_404(request.user.tokens, pk=pk)
-
-    def save() -> str:
-        token_revoke(actor=actor_of(request), token=token)
-        return reverse("profile")
-
-    intro = "Whatever uses it stops working at once."
-    return form_pane(
+    return confirm(
         request,
-        PaneForm(posted(request)),
-        save,
+        lambda: token_revoke(actor=actor_of(request), token=token),
+        then=reverse("profile"),
         title=f"Revoke {token.name}?",
-        intro=intro,
+        intro="Whatever uses it stops working at once.",
         submit="Revoke",
-        danger=True,
     )

@@ -83,6 +83,20 @@ def form_pane(
     return pane(request, template, {"form": form, **context})
 
 
+def confirm(
+    request: Request, action: Callable[[], Any], *, then: Any, title: str, intro: str, submit: str = "Delete"
+) -> HttpResponse:
+    """Ask before doing something that can't be undone."""
+
+    def save() -> Any:
+        action()
+        return then
+
+    return form_pane(
+        request, PaneForm(posted(request)), save, title=title, intro=intro, submit=submit, danger=True
+    )
+
+
 def posted(request: Request) -> Any:
     """A form's data. Unlike `request.POST or None`, it counts a form without fields as sent."""
     return request.POST if request.method == "POST" else None

@@ -7,8 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
-from dashboard.forms.base import PaneForm
-from dashboard.views.base import Request, act, actor_of, form_pane, in_repository, paginate, posted
+from dashboard.views.base import Request, act, actor_of, confirm, in_repository, paginate
 from scheduling.models import AuditEntry, Configuration, Repository, Role
 from scheduling.selectors.expiry import Expiry
 from scheduling.services.configurations import configuration_pause
@@ -46,17 +45,5 @@ def pause(
 
 
 def confirm_delete(request: Request, name: str, delete: Callable[[], None]) -> HttpResponse:
-    def save() -> Repository:
-        delete()
-        return request.repository
-
     intro = "Its schedule stops. Its runs stay in the execution history, and its tables stay as they are."
-    return form_pane(
-        request,
-        PaneForm(posted(request)),
-        save,
-        title=f"Delete {name}?",
-        intro=intro,
-        submit="Delete",
-        danger=True,
-    )
+    return confirm(request, delete, then=request.repository, title=f"Delete {name}?", intro=intro)

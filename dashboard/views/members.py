@@ -2,9 +2,8 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
-from dashboard.forms.base import PaneForm
 from dashboard.forms.repositories import MemberForm
-from dashboard.views.base import Request, actor_of, form_pane, in_repository, page, paginate, posted
+from dashboard.views.base import Request, actor_of, confirm, form_pane, in_repository, page, paginate, posted
 from scheduling.models import Membership, Repository, Role
 from scheduling.services.repositories import member_delete, member_save
 
@@ -31,17 +30,11 @@ def edit(request: Request, repository: Repository, pk: int | None = None) -> Htt
 def delete(request: Request, repository: Repository, pk: int) -> HttpResponse:
     member = get_object_or_404(repository.memberships, pk=pk)
 
-    def save() -> str:
-        member_delete(actor=actor_of(request), membership=member)
-        return reverse("repository_settings", args=[repository.pk])
-
-    intro = f"Unless they have a role by another route, they will no longer see {repository}."
-    return form_pane(
+    return confirm(
         request,
-        PaneForm(posted(request)),
-        save,
+        lambda: member_delete(actor=actor_of(request), membership=member),
+        then=reverse("repository_settings", args=[repository.pk]),
         title=f"Remove {member}?",
-        intro=intro,
+        intro=f"Unless they have a role by another route, they will no longer see {repository}.",
         submit="Remove",
-        danger=True,
     )

@@ -3,12 +3,12 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboard.forms.base import PaneForm
 from dashboard.forms.repositories import RepositoryForm
 from dashboard.views.base import (
     Request,
     act,
     actor_of,
+    confirm,
     form_pane,
     in_repository,
     page,
@@ -20,6 +20,7 @@ from scheduling.models import ReleaseConfig, Repository, Role, WorkflowConfig
 from scheduling.selectors.access import repositories_for, require
 from scheduling.selectors.expiry import Expiry
 from scheduling.selectors.outcomes import last_compiles, last_runs
+from scheduling.selectors.warnings import warnings_for
 from scheduling.services.repositories import repository_delete, repository_save, repository_try
 
 
@@ -51,19 +52,13 @@ def _form(request: Request, repository: Repository, **context: str) -> HttpRespo
 
 @in_repository(Role.OWNER)
 def delete(request: Request, repository: Repository) -> HttpResponse:
-    def save() -> str:
-        repository_delete(actor=actor_of(request), repository=repository)
-        return reverse("repositories")
-
     tables = "Its BigQuery tables stay." if repository.on_bigquery else "So do all of its DuckDB tables."
-    return form_pane(
+    return confirm(
         request,
-        PaneForm(posted(request)),
-        save,
+        lambda: repository_delete(actor=actor_of(request), repository=repository),
+        then=reverse("repositories"),
         title=f"Delete {repository}?",
         intro=f"Its releases, workflows and history go for good. {tables} The git repository is not touched.",
-        submit="Delete repository",
-        danger=True,
     )
 
 
@@ -96,6 +91,7 @@ def scheduling(request: Request, repository: Repository) -> HttpResponse:
     )
     compiles, runs = last_compiles(releases, expiry), last_runs(workflows, expiry)
     context = {
+        "warnings": lambda: warnings_for(repository, expiry),  # not needed when only the lists refresh
         "releases": releases,
         "workflows": workflows,
         "release_rows": [(release, compiles.get(release.pk)) for release in releases],

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import Case, Count, F, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -5,12 +7,14 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboard.forms.base import PaneForm
+from dashboard.charts.graph import GraphChart
+from dashboard.charts.timeline import Timeline
 from dashboard.forms.releases import ReasonForm
 from dashboard.views.base import (
     Request,
     act,
     actor_of,
+    confirm,
     form_pane,
     in_repository,
     page,
@@ -20,9 +24,11 @@ from dashboard.views.base import (
     search_text,
 )
 from scheduling.engines.base import ActionState
-from scheduling.models import Repository, Role, Run
+from scheduling.models import Repository, Role, Run, RunAction
+from scheduling.selectors.changes import Changes
 from scheduling.selectors.expiry import Expiry
 from scheduling.services.runs import run_cancel, run_delete, run_hold
+from scheduling.targets import Target
 
 # What needs attention comes first.
 STATE_ORDER = [
@@ -46,21 +52,29 @@ def run_numbered(repository: Repository, pk: int, expiry: Expiry | None = None) 
     return get_object_or_404(runs, repository=repository, pk=pk)
 
 
-@in_repository(Role.VIEWER)
-def detail(request: Request, repository: Repository, pk: int) -> HttpResponse:
+def _frame(repository: Repository, pk: int) -> tuple[Run, dict[str, Any]]:
+    """A run, and what each of its tabs shows at the top."""
     expiry = Expiry(timezone.now())
     run = run_numbered(repository, pk, expiry)
+    changes = None if run.is_active else Changes.since_last_good(run, expiry)
+    context = {"run": run, "expires_at": expiry.of_run(run), "changes": changes}
+    return run, context | {"reruns": expiry.runs().filter(rerun_of=run)[:5]}
+
+
+@in_repository(Role.VIEWER)
+def detail(request: Request, repository: Repository, pk: int) -> HttpResponse:
+    run, context = _frame(repository, pk)
     counts = dict(run.actions.values_list("state").annotate(Count("pk")))
     actions = run.actions.filter(target__icontains=search_text(request)).defer("sql")
     if (state := request.GET.get("state")) in STATE_ORDER:
         actions = actions.filter(state=state)
     rank = Case(*(When(state=state, then=place) for place, state in enumerate(STATE_ORDER)))
-    context = {
-        "run": run,
-        "expires_at": expiry.of_run(run),
+    failures = _failures(run) if ActionState.FAILED in counts else []
+    context |= {
+        "failures": failures,
+        "explained_below": any(run.reason.startswith(f"{each.parsed_target.name}: ") for each, _ in failures),
         "counts": [(state, counts[state]) for state in STATE_ORDER if state in counts],
         "done": sum(count for state, count in counts.items() if ActionState(state).finished),
-        "failures": run.actions.filter(state=ActionState.FAILED).order_by("finished_at")[:FAILURES_SHOWN],
         "actions": paginate(
             request, actions.order_by(rank, F("started_at").asc(nulls_last=True), "pk"), size=100
         ),
@@ -68,11 +82,56 @@ def detail(request: Request, repository: Repository, pk: int) -> HttpResponse:
     return page(request, "runs/detail.html", context)
 
 
+def _failures(run: Run) -> list[tuple[RunAction, list[Target]]]:
+    """The first few failures, each with the actions that it blocked."""
+    skipped = set(
+        map(Target.parse, run.actions.filter(state=ActionState.SKIPPED).values_list("target", flat=True))
+    )
+    failed = run.actions.filter(state=ActionState.FAILED).order_by("finished_at")[:FAILURES_SHOWN]
+    return [(action, sorted(run.graph.downstream([action.parsed_target]) & skipped)) for action in failed]
+
+
+def _for_charts(run: Run) -> list[RunAction]:
+    return list(run.actions.only("run", "target", "state", "started_at", "finished_at"))
+
+
+@in_repository(Role.VIEWER)
+def graph(request: Request, repository: Repository, pk: int) -> HttpResponse:
+    run, context = _frame(repository, pk)
+    if actions := _for_charts(run):
+        wanted = search_text(request).lower()
+        matches = [action for action in actions if wanted in action.target.lower()]
+        focus = min(
+            matches or actions,
+            key=lambda action: (
+                action.target.lower() != wanted,
+                STATE_ORDER.index(ActionState(action.state)),
+            ),
+        )
+        context["chart"] = GraphChart(run.graph, actions, focus)
+    return page(request, "runs/graph.html", context)
+
+
+@in_repository(Role.VIEWER)
+def timeline(request: Request, repository: Repository, pk: int) -> HttpResponse:
+    run, context = _frame(repository, pk)
+    chart = Timeline(run.graph, _for_charts(run), timezone.now())
+    bars = paginate(request, chart.bars(), size=100)
+    return page(request, "runs/timeline.html", context | {"chart": chart, "bars": bars})
+
+
+@in_repository(Role.VIEWER)
+def changes(request: Request, repository: Repository, pk: int) -> HttpResponse:
+    _, context = _frame(repository, pk)
+    diffs = paginate(request, context["changes"].actions if context["changes"] else [], size=20)
+    return page(request, "runs/changes.html", context | {"diffs": diffs})
+
+
 @in_repository(Role.VIEWER)
 def action(request: Request, repository: Repository, pk: int, action_id: int) -> HttpResponse:
     run = run_numbered(repository, pk)
     action = get_object_or_404(run.actions, pk=action_id)
-    planned = run.result.graph.actions.get(action.parsed_target) if run.result else None
+    planned = run.graph.actions.get(action.parsed_target)
     context = {
         "action": action,
         "planned": planned,
@@ -94,20 +153,12 @@ def cancel(request: Request, repository: Repository, pk: int) -> HttpResponse:
 @in_repository(Role.ADMIN)
 def delete(request: Request, repository: Repository, pk: int) -> HttpResponse:
     run = run_numbered(repository, pk)
-
-    def save() -> str:
-        run_delete(actor=actor_of(request), run=run)
-        return reverse("history", args=[repository.pk])
-
-    intro = "It leaves the history for good. The tables that it wrote stay as they are."
-    return form_pane(
+    return confirm(
         request,
-        PaneForm(posted(request)),
-        save,
+        lambda: run_delete(actor=actor_of(request), run=run),
+        then=reverse("history", args=[repository.pk]),
         title=f"Delete run {run}?",
-        intro=intro,
-        submit="Delete",
-        danger=True,
+        intro="It leaves the history for good. The tables that it wrote stay as they are.",
     )
 
 

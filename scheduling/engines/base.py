@@ -17,6 +17,7 @@ class Source:
     commitish: str
     settings: Json = field(default_factory=dict)  # a CodeCompilationConfig, in the API's JSON form
     workspace: str = ""
+    fallback: str = ""  # compiled instead, if the commitish is not a branch
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,9 @@ class Journal(Protocol):
 
     def note(self, notes: Mapping[str, Any]) -> None:
         """Store what the engine needs to carry on after a crash, in place of its earlier notes."""
+
+    def replace_compilation(self, remote_name: str) -> None:
+        """The engine has made its copy of the compilation anew, and later runs should use that."""
 
     def cancel_requested(self) -> bool:
         """Cheap enough to ask many times a second."""

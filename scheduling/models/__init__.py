@@ -1,5 +1,6 @@
 from scheduling.models import google  # noqa: F401
 from scheduling.models.access import ApiToken, Membership, Role, ServiceAccount, User
+from scheduling.models.alerts import Alert, AlertDestination
 from scheduling.models.audit import AuditEntry, Channel
 from scheduling.models.configurations import Configuration, ReleaseConfig, WorkflowConfig
 from scheduling.models.due_times import DueTime, Freeze
@@ -12,6 +13,8 @@ from scheduling.models.work import Errand, Queue, Trigger, Work
 from scheduling.models.workspaces import Workspace
 
 __all__ = [
+    "Alert",
+    "AlertDestination",
     "ApiToken",
     "AuditEntry",
     "Channel",

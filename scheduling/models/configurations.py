@@ -8,6 +8,7 @@ from django.urls import reverse
 from scheduling import cron
 from scheduling.models.fields import CommitishField, CronField, ZoneField, validate_id
 from scheduling.models.options import RunOptions
+from scheduling.models.work import Trigger
 from scheduling.overrides import check_overrides
 
 if TYPE_CHECKING:
@@ -52,6 +53,9 @@ class Configuration(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return reverse(self.Kind(self.kind).name.lower(), args=[self.repository_id, self.name])
+
     @property
     def schedule_in_words(self) -> str:
         try:
@@ -75,19 +79,18 @@ class ReleaseConfig(Configuration):
     class Meta:
         verbose_name = "release configuration"
 
-    def get_absolute_url(self) -> str:
-        return reverse("release", args=[self.repository_id, self.name])
-
     def clean(self) -> None:
         try:
-            self.overrides = check_overrides(self.overrides)
+            self.overrides = check_overrides(self.overrides or {})
         except ValueError as error:
             raise ValidationError(str(error)) from error
 
     @property
     def is_behind_its_settings(self) -> bool:
         live = self.live_result
-        return live is not None and (live.commitish, live.overrides) != (self.commitish, self.overrides)
+        if live is None or live.trigger == Trigger.EXTERNAL:  # Google tells only the settings in effect
+            return False
+        return (live.commitish, live.overrides) != (self.commitish, self.overrides)
 
 
 class WorkflowConfig(Configuration, RunOptions):
@@ -126,10 +129,8 @@ class WorkflowConfig(Configuration, RunOptions):
             )
         ]
 
-    def get_absolute_url(self) -> str:
-        return reverse("workflow", args=[self.repository_id, self.name])
-
     def clean(self) -> None:
+        super().clean()
         related: dict[str, Any] = {
             "release": self.release,
             "preparation": self.preparation,

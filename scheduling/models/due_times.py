@@ -2,6 +2,8 @@ from datetime import datetime
 
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
 
 
 class DueTime(models.Model):
@@ -17,6 +19,8 @@ class DueTime(models.Model):
         NO_LIVE_RESULT = "no_live_result", "No live result"
         FAILED_TO_START = "failed_to_start", "Failed to start"
 
+    WENT_WRONG = (Outcome.MISSED, Outcome.NO_LIVE_RESULT, Outcome.FAILED_TO_START, Outcome.SKIPPED)
+
     configuration = models.ForeignKey(
         "Configuration", models.CASCADE, related_name="due_times", db_index=False
     )
@@ -31,6 +35,7 @@ class DueTime(models.Model):
 
     class Meta:
         ordering = ["-due_at"]
+        indexes = [models.Index(fields=["outcome", "last_due_at"])]
         constraints = [models.UniqueConstraint(name="due_only_once", fields=["configuration", "due_at"])]
 
     def __str__(self) -> str:
@@ -58,5 +63,15 @@ class Freeze(models.Model):
 
     objects = FreezeQuerySet.as_manager()
 
+    class Meta:
+        ordering = ["-id"]
+
     def __str__(self) -> str:
         return f"Freeze of {self.repository or 'all repositories'}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("freeze", args=[self.pk])
+
+    @property
+    def is_over(self) -> bool:
+        return self.ends_at <= timezone.now()

@@ -1,6 +1,7 @@
 from datetime import timedelta
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -8,13 +9,29 @@ from scheduling.graph import Selection
 from scheduling.models.access import ServiceAccount, User
 
 DAY_IN_MINUTES = 24 * 60
+SELECTION_FIELDS = ("included_actions", "included_tags", "include_dependencies", "include_dependents")
+
+
+def selection_of(row: Any) -> Selection:
+    """From a model, or from a row of its SELECTION_FIELDS."""
+    return Selection(
+        tuple(row.included_actions),
+        tuple(row.included_tags),
+        row.include_dependencies,
+        row.include_dependents,
+    )
+
+
+def validate_names(names: Any) -> None:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValidationError("This must be a list of names.")
 
 
 class RunOptions(models.Model):
     """What to run, and how. A workflow holds these, and each run takes its own copy."""
 
-    included_actions = models.JSONField("actions", default=list, blank=True)
-    included_tags = models.JSONField("tags", default=list, blank=True)
+    included_actions = models.JSONField("actions", default=list, blank=True, validators=[validate_names])
+    included_tags = models.JSONField("tags", default=list, blank=True, validators=[validate_names])
     include_dependencies = models.BooleanField(
         default=False, help_text="Also run everything that the selection reads from."
     )
@@ -47,6 +64,9 @@ class RunOptions(models.Model):
     class Meta:
         abstract = True
 
+    def clean(self) -> None:
+        self.included_actions, self.included_tags = self.included_actions or [], self.included_tags or []
+
     @property
     def options(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in RunOptions._meta.fields}
@@ -57,9 +77,4 @@ class RunOptions(models.Model):
 
     @property
     def selection(self) -> Selection:
-        return Selection(
-            tuple(self.included_actions),
-            tuple(self.included_tags),
-            self.include_dependencies,
-            self.include_dependents,
-        )
+        return selection_of(self)

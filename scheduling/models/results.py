@@ -83,7 +83,14 @@ class CompilationResult(Work):
     def source(self) -> Source:
         """The code and settings: once compiled, by commit, so that it names the same code for ever."""
         workspace = self.workspace.name if self.workspace else ""
-        return Source(self.commit or self.commitish, self.overrides, workspace)
+        unsettled = self.workspace and not self.workspace.branch and not self.commit
+        fallback = self.repository.default_branch if unsettled else ""
+        return Source(self.commit or self.commitish, self.overrides, workspace, fallback)
+
+    @property
+    def revision(self) -> str:
+        """The code, in a word: a short commit or, for a data preparation, its version."""
+        return self.commitish if self.preparation_id else self.commit[:7]
 
     @property
     def succeeded(self) -> bool:

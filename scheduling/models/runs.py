@@ -8,6 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from scheduling.engines.base import ActionReport, ActionState
+from scheduling.graph import Graph
 from scheduling.models.options import RunOptions
 from scheduling.models.work import Trigger, Work
 from scheduling.targets import Target
@@ -69,6 +70,7 @@ class Run(Work, Timed, RunOptions):
             *Work.Meta.indexes,
             models.Index(fields=["repository", "-id"]),
             models.Index(fields=["workflow", "-id"]),
+            models.Index(fields=["workflow", "created_at", "state"]),  # covers the overview's timeline
             models.Index(fields=["title", "-id"]),
             models.Index(fields=["state", "-id"]),
             models.Index(fields=["trigger", "-id"]),
@@ -88,6 +90,10 @@ class Run(Work, Timed, RunOptions):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.repository_id, self.pk])
+
+    @property
+    def graph(self) -> Graph:
+        return self.result.graph if self.result else Graph({})
 
     def is_overdue(self, now: datetime) -> bool:
         return self.started_at is not None and now - self.started_at > self.time_allowed

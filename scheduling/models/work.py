@@ -27,6 +27,7 @@ class Work(models.Model):
     queue = models.CharField(max_length=16, choices=Queue, default=Queue.DEFAULT, editable=False)
     wake_at = models.DateTimeField(null=True, default=timezone.now, editable=False)
     lease = models.UUIDField(null=True, editable=False)
+    takeovers = models.PositiveSmallIntegerField(default=0, editable=False)  # leases in a row that ran out
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     finished_at = models.DateTimeField(null=True, editable=False)
 

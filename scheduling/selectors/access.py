@@ -16,10 +16,10 @@ def _memberships(user: User) -> QuerySet[Membership]:
     return Membership.objects.filter(Q(user=user) | Q(group__in=user.groups.all()))
 
 
-def repositories_for(user: User) -> QuerySet[Repository]:
+def repositories_for(user: User, needed: Role = Role.VIEWER) -> QuerySet[Repository]:
     if user.is_superuser:
         return Repository.objects.all()
-    return Repository.objects.filter(pk__in=_memberships(user).values("repository"))
+    return Repository.objects.filter(pk__in=_memberships(user).filter(role__gte=needed).values("repository"))
 
 
 def role_of(user: User, repository: Repository | None) -> Role | None:

@@ -40,7 +40,7 @@ class Forecast:
 
     def compiles_first(self) -> bool:
         workflow, release = self.run.workflow, self.run.release
-        if not (workflow and release) or release.pinned_at:
+        if not (workflow and release) or release.pinned_at or self.run.rerun_of_id:
             return False
         return workflow.compile_first or compile_is_coming(release, asked_by=timezone.now())
 

@@ -21,7 +21,7 @@ def first_write_clashes(source: ReleaseConfig | Workspace, actions: list[Action]
     if own and not own.live_result:
         return likely_clashes_of(own)
     tables = written(actions)
-    common = {other.name: tables & _tables(other) for other in _other_releases(source.repository, own)}
+    common = {other.name: tables & tables_of(other) for other in _other_releases(source.repository, own)}
     runs = Run.objects.filter(release=own) if own else Run.objects.filter(result__workspace=source.pk)
     shared = [str(table) for tables in common.values() for table in tables]
     # Having written one of the shared tables before, it has been asked already.
@@ -35,7 +35,7 @@ def likely_clashes_of(release: ReleaseConfig) -> Clashes:
     return {
         other.name: sorted(tables)
         for other in _other_releases(release.repository, release)
-        if naming(other.overrides) == naming(release.overrides) and (tables := _tables(other))
+        if naming(other.overrides) == naming(release.overrides) and (tables := tables_of(other))
     }
 
 
@@ -44,5 +44,5 @@ def _other_releases(repository: Repository, own: ReleaseConfig | None) -> Iterab
     return releases.exclude(pk=own.pk) if own and own.pk else releases
 
 
-def _tables(release: ReleaseConfig) -> set[Target]:
+def tables_of(release: ReleaseConfig) -> set[Target]:
     return written(release.live_result.graph.runnable) if release.live_result else set()

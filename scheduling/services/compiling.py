@@ -12,6 +12,7 @@ from scheduling.errors import TryLater
 from scheduling.graph import Graph
 from scheduling.models import CompilationResult, ReleaseConfig, Run, StoredGraph
 from scheduling.selectors.waiting import active_compiles
+from scheduling.services import alerts
 from scheduling.services.backends import engine_for
 from scheduling.services.leases import Lease, turnstile, wake
 from scheduling.services.prompts import prompt
@@ -33,7 +34,7 @@ def perform(lease: Lease[CompilationResult]) -> None:
         # In order, so that the newest result also has the newest commit.
         lease.release(seconds=0.5)
     else:
-        _finish(lease, engine_for(result.repository).compile(result.source))
+        finish(lease, engine_for(result.repository).compile(result.source))
 
 
 def postpone(lease: Lease[CompilationResult], delay: TryLater) -> None:
@@ -44,10 +45,10 @@ def postpone(lease: Lease[CompilationResult], delay: TryLater) -> None:
 
 
 def fail(lease: Lease[CompilationResult], reason: str) -> None:
-    _finish(lease, Compilation(graph={}, errors=[CompileError(reason)]))
+    finish(lease, Compilation(graph={}, errors=[CompileError(reason)]))
 
 
-def _finish(lease: Lease[CompilationResult], compilation: Compilation) -> None:
+def finish(lease: Lease[CompilationResult], compilation: Compilation) -> None:
     result = lease.row
     packed = StoredGraph.pack(compilation.graph)
     action_count = len(Graph(compilation.graph).runnable)
@@ -69,6 +70,7 @@ def _finish(lease: Lease[CompilationResult], compilation: Compilation) -> None:
             if release := releases.filter(pk=result.release_id, pinned_at=None).first():
                 make_live(release, result)
         _wake_runs(result)
+        alerts.compile_ended(result)
     logger.info("Compile of %s %s", result.commitish, result.state)
 
 

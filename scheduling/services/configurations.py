@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.models import Configuration, ReleaseConfig, Role, WorkflowConfig
+from scheduling.models.google import Handover
 from scheduling.selectors.access import require
 from scheduling.services.audit import audit
 from scheduling.services.due_times import restart_schedule
@@ -47,6 +48,11 @@ def configuration_pause(*, actor: Actor, configuration: Configuration, paused: b
     if stored.paused == paused:
         return
     if not paused:
+        if Handover.objects.filter(configuration=stored).exclude(state=Handover.State.FORMBEAT).exists():
+            raise ValidationError(
+                f"Google holds the schedule of “{stored}”, so resuming could run it twice. "
+                "Use Take over, on the repository's Google schedules page."
+            )
         stored.next_due_at = restart_schedule(stored, stored, timezone.now())
     stored.paused = paused
     stored.save(update_fields=["paused", "next_due_at", "updated_at"])

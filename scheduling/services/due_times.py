@@ -13,6 +13,7 @@ from scheduling import cron
 from scheduling.actors import SCHEDULER
 from scheduling.models import Configuration, DueTime, Freeze, ReleaseConfig, Run, Trigger, WorkflowConfig
 from scheduling.selectors.waiting import active_compiles
+from scheduling.services import alerts
 from scheduling.services.prompts import prompt
 from scheduling.services.results import release_compile
 from scheduling.services.runs import NoLiveResult, enqueue, follow_live, new_run
@@ -35,6 +36,9 @@ def settle(
         _record(configuration, [configuration.next_due_at or now], Outcome.FAILED_TO_START, str(error))
         passed, upcoming = [], None
     Configuration.objects.filter(pk=configuration.pk).update(next_due_at=upcoming)
+    if passed:  # an edit made by a slow clock can bring back a due time that is already settled
+        settled = set(configuration.due_times.filter(due_at__gte=passed[0]).values_list("due_at", flat=True))
+        passed = [moment for moment in passed if moment not in settled]
     if not passed or _held(configuration, passed, freezes):
         return
     missed = passed if now - passed[-1] > catch_up else passed[:-1]
@@ -129,6 +133,8 @@ def _record(
 ) -> None:
     if not times:
         return
+    if outcome in DueTime.WENT_WRONG:
+        alerts.did_not_start(configuration, times[-1], f"{outcome.label}. {reason}")
     previous = configuration.due_times.first() if outcome in SUMMED_UP else None
     if previous and (previous.outcome, previous.reason, previous.freeze) == (
         outcome,

@@ -10,10 +10,10 @@ from django.utils import timezone
 from scheduling.engines.base import ActionState
 from scheduling.errors import Abandoned
 from scheduling.models import Run
+from scheduling.services import alerts
 from scheduling.services.due_times import start_followers
 from scheduling.services.leases import Lease, turnstile, wake
 from scheduling.services.prompts import prompt
-from scheduling.targets import Target
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ def end_run(lease: Lease[Run], *, failure: str = "") -> None:
         lease.finish(state=state, reason=reason, waits_for=None, bytes_billed=sum(billed) if billed else None)
         if wake(Run.objects.filter(waits_for=run)):
             prompt(Run, run.queue)
+        alerts.run_ended(run)
         if state == State.SUCCEEDED:
             start_followers(run)
     logger.info("%s %s", run.title, state)
@@ -76,15 +77,14 @@ def _verdict(run: Run, states: set[str], failure: str) -> tuple[State, str]:
 def _retry(lease: Lease[Run]) -> bool:
     """Put failed actions back in line where that is allowed and safe, with what only they blocked."""
     run = lease.row
-    if not run.retries or not run.result or run.is_overdue(timezone.now()):
+    if not run.retries or run.is_overdue(timezone.now()):
         return False
     failed = list(run.actions.filter(state=ActionState.FAILED))
     again = [action for action in failed if action.retryable and action.attempt <= run.retries]
     if not again:
         return False
-    graph = run.result.graph
-    lost = graph.downstream(action.parsed_target for action in failed if action not in again)
-    freed: set[Target] = graph.downstream(action.parsed_target for action in again) - lost
+    lost = run.graph.downstream(action.parsed_target for action in failed if action not in again)
+    freed = run.graph.downstream(action.parsed_target for action in again) - lost
     blank = {"state": ActionState.PENDING, "started_at": None, "finished_at": None, "error": ""}
     run.actions.filter(state=ActionState.SKIPPED, target__in=map(str, freed)).update(**blank)
     run.actions.filter(pk__in=[action.pk for action in again]).update(attempt=F("attempt") + 1, **blank)

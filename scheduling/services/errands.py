@@ -25,10 +25,15 @@ def errand_start(
     The call is repeated after a crash or a TryLater, so it must be safe to repeat. Only `user` may
     read the answer.
     """
-    name = f"{function.__module__}.{function.__name__}"
-    errand = Errand.objects.create(function=name, arguments=arguments, queue=queue, user=user)
+    errand = Errand.objects.create(
+        function=errand_name(function), arguments=arguments, queue=queue, user=user
+    )
     prompt(Errand, queue)
     return errand
+
+
+def errand_name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__name__}"
 
 
 def perform(lease: Lease[Errand]) -> None:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from scheduling.engines.base import ActionReport, ActionState
 from scheduling.errors import Abandoned
-from scheduling.models import Run, RunAction
+from scheduling.models import CompilationResult, Run, RunAction
 from scheduling.models.runs import REPORT_FIELDS
 from scheduling.services import leases
 
@@ -37,6 +37,10 @@ class DatabaseJournal:
 
     def note(self, notes: Mapping[str, Any]) -> None:
         self.lease.update(engine_notes=notes)
+
+    def replace_compilation(self, remote_name: str) -> None:
+        with self.lease.fence():
+            CompilationResult.objects.filter(runs=self.run).update(remote_name=remote_name)
 
     def cancel_requested(self) -> bool:
         if leases.stopping.is_set():

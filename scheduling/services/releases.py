@@ -10,6 +10,7 @@ from scheduling.services.compiling import make_live
 from scheduling.services.configurations import begin_edit, finish_edit
 from scheduling.services.editing import lock_repository, remove
 from scheduling.services.identities import require_release_identities
+from scheduling.services.leases import turnstile
 from scheduling.services.results import release_compile
 
 
@@ -25,7 +26,7 @@ def release_save(*, actor: Actor, release: ReleaseConfig) -> ReleaseConfig:
     return release
 
 
-@transaction.atomic
+@turnstile()  # since this locks results, as a compile's ending does, but in the opposite order
 def release_delete(*, actor: Actor, release: ReleaseConfig) -> None:
     require(actor, Role.ADMIN, release.repository)
     lock_repository(release.repository)

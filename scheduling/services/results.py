@@ -14,6 +14,7 @@ from scheduling.models import CompilationResult, ReleaseConfig, Repository, Role
 from scheduling.overrides import check_overrides
 from scheduling.selectors.access import require
 from scheduling.services.audit import audit
+from scheduling.services.identities import require_release_users
 from scheduling.services.prompts import prompt
 
 
@@ -42,9 +43,12 @@ def result_create(
 
 
 def release_compile(
-    *, actor: Actor, release: ReleaseConfig, due_at: datetime | None = None
+    *, actor: Actor, release: ReleaseConfig, due_at: datetime | None = None, for_run: bool = False
 ) -> CompilationResult:
     """Queue a snapshot of a release, which goes live if it has no errors."""
+    if not for_run:  # compiling before each run was checked when the workflow was saved
+        require(actor, Role.EDITOR, release.repository)
+        require_release_users(actor, release)
     return result_create(
         actor=actor,
         repository=release.repository,

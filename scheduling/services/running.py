@@ -115,6 +115,6 @@ def _for_engine(run: Run) -> base.Run:
         batch_priority=run.batch_priority,
         service_account=str(run.service_account or ""),
         max_parallel=run.max_parallel,
-        labels={"formbeat-run": str(run.pk)},
+        labels={**run.repository.labels, "formbeat-run": str(run.pk)},
         notes=run.engine_notes,
     )

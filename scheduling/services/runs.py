@@ -11,9 +11,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduling.actors import Actor
-from scheduling.engines.base import ActionState
 from scheduling.graph import Json
 from scheduling.models import CompilationResult, Configuration, Repository, Role, Run, Trigger, WorkflowConfig
+from scheduling.overrides import layered
 from scheduling.selectors.access import require
 from scheduling.selectors.waiting import compile_is_coming
 from scheduling.services.audit import audit
@@ -54,7 +54,7 @@ def workflow_run(
             follow_live(actor, run, workflow)
         return run
 
-    return _once(actor, workflow.repository, request_key, start)
+    return start_once(actor, workflow.repository, request_key, start)
 
 
 def result_run(*, actor: Actor, result: CompilationResult, options: Options, request_key: str = "") -> Run:
@@ -67,34 +67,7 @@ def result_run(*, actor: Actor, result: CompilationResult, options: Options, req
         result=result,
         **options,
     )
-    return _once(actor, result.repository, request_key, lambda: run)
-
-
-def run_again(
-    *,
-    actor: Actor,
-    run: Run,
-    everything: bool,
-    result: CompilationResult | None = None,
-    request_key: str = "",
-) -> Run:
-    """Repeat a finished run, or the part of it that did not succeed, by default on the same result."""
-    if run.is_active or not (result or run.result):
-        raise ValidationError(f"Run {run} is unfinished, or never had a compilation result.")
-    again = Run(rerun_of=run, result=result or run.result, **run.options)
-    again.repository, again.title, again.workflow, again.release = (
-        run.repository,
-        run.title,
-        run.workflow,
-        run.release,
-    )
-    if not everything and run.action_count:
-        left = run.actions.exclude(state=ActionState.SUCCEEDED)
-        if not left.exclude(state=ActionState.DISABLED).exists():
-            raise ValidationError(f"Every action of run {run} succeeded.")
-        again.included_actions, again.included_tags = list(left.values_list("target", flat=True)), []
-        again.include_dependencies = again.include_dependents = False
-    return _once(actor, run.repository, request_key, lambda: again)
+    return start_once(actor, result.repository, request_key, lambda: run)
 
 
 def new_run(workflow: WorkflowConfig, options: Options | None = None) -> Run:
@@ -113,7 +86,7 @@ def follow_live(actor: Actor, run: Run, workflow: WorkflowConfig) -> None:
     run.follows_live = release is not None
     run.result = workflow.live_result
     if release and workflow.compile_first and not release.pinned_at:
-        release_compile(actor=actor, release=release)
+        release_compile(actor=actor, release=release, for_run=True)
     elif not run.result and not (release and compile_is_coming(release, asked_by=timezone.now())):
         raise NoLiveResult(no_live_result(run) if release else f"“{workflow.preparation}” is not deployed.")
 
@@ -160,11 +133,11 @@ def _one_off(
         actor=actor,
         repository=workflow.repository,
         commitish=code.commitish,
-        overrides={**overrides, "vars": {**overrides.get("vars", {}), **variables}},
+        overrides=layered(overrides, {"vars": variables}),
     )
 
 
-def _once(actor: Actor, repository: Repository, request_key: str, build: Callable[[], Run]) -> Run:
+def start_once(actor: Actor, repository: Repository, request_key: str, build: Callable[[], Run]) -> Run:
     """Start a run that someone asked for. Asking again with the same key gives the same run."""
     require(actor, Role.EDITOR, repository)
     scope = f"{actor.user and actor.user.pk} {repository.pk} {request_key}"

@@ -12,7 +12,7 @@ from django.db import connection, transaction
 from django.db.models import Max, QuerySet
 
 from scheduling.engines.builtin import cache
-from scheduling.models import AuditEntry, DueTime, Errand, Run, StoredGraph
+from scheduling.models import Alert, AuditEntry, DueTime, Errand, Freeze, Run, StoredGraph
 from scheduling.selectors.expiry import Expiry
 from scheduling.services.leases import turnstile
 from scheduling.services.runs import forget_runs
@@ -32,6 +32,8 @@ def sweep(now: datetime) -> None:
         lambda: _sweep_results(expiry),
         _sweep_graphs,
         lambda: _delete_some(DueTime.objects.filter(last_due_at__lte=history_ends)),
+        lambda: _delete_some(Alert.objects.filter(created_at__lte=history_ends)),
+        lambda: _delete_some(Freeze.objects.filter(ends_at__lte=history_ends)),
         lambda: _delete_some(Errand.objects.filter(finished_at__lte=now - ERRAND_LIFE)),
         lambda: _delete_some(Session.objects.filter(expire_date__lte=now)),
         lambda: AuditEntry.objects.expire_scheduled(before=history_ends, limit=BATCH),

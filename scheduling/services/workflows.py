@@ -7,6 +7,7 @@ from scheduling.selectors.access import require
 from scheduling.services.configurations import begin_edit, finish_edit
 from scheduling.services.editing import lock_repository, remove
 from scheduling.services.identities import check_account_limit, check_identity
+from scheduling.services.leases import turnstile
 from scheduling.services.plans import select_actions
 
 
@@ -18,6 +19,8 @@ def workflow_save(*, actor: Actor, workflow: WorkflowConfig) -> WorkflowConfig:
     _refuse_cycle(workflow)
     if workflow.live_result:
         select_actions(workflow.live_result, workflow.selection)
+    elif workflow.preparation:
+        raise ValidationError(f"Deploy “{workflow.preparation}” first: a schedule never runs the draft.")
     finish_edit(actor, workflow, stored)
     return workflow
 
@@ -31,10 +34,11 @@ def _refuse_cycle(workflow: WorkflowConfig) -> None:
         link = link.after
 
 
-@transaction.atomic
+@turnstile()  # since this locks runs, as a run's ending does, but in the opposite order
 def workflow_delete(*, actor: Actor, workflow: WorkflowConfig) -> None:
     require(actor, Role.ADMIN, workflow.repository)
     lock_repository(workflow.repository)
+    list(WorkflowConfig.objects.filter(pk=workflow.pk).select_for_update(no_key=True))  # against a tick
     if names := list(workflow.followers.values_list("name", flat=True)):
         raise ValidationError(
             f"These workflows start after “{workflow}”: {', '.join(names)}. Edit them first."

@@ -71,6 +71,7 @@ class Preview:
 
 
 MAX_JOB_ROWS = 100
+TRANSFERS = "transfers"  # the subfolder of a DuckDB warehouse that holds files on their way in or out
 
 
 class Warehouse(Protocol):

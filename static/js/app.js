@@ -135,3 +135,7 @@ on("click", "[data-copy]", async (button) => {
   await navigator.clipboard?.writeText(text.textContent);
   button.lastElementChild.textContent = navigator.clipboard ? "Copied" : "Selected";
 });
+
+// A graph that is wider than the page opens on the action that matters most.
+
+document.querySelector("[data-focus]")?.scrollIntoView({ block: "nearest", inline: "center" });

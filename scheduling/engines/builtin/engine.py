@@ -30,7 +30,8 @@ class BuiltinEngine:
 
         def read_files() -> Files:
             with open_mirror(remote, self.cache) as mirror:
-                sha = mirror.resolve(commitish)
+                falls_back = source.fallback and not mirror.has_branch(commitish)
+                sha = mirror.resolve(source.fallback if falls_back else commitish)
                 commits.extend(mirror.history(sha))
                 return mirror.files(sha, subfolder)
 

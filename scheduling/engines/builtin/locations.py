@@ -34,7 +34,7 @@ class _Locator:
 
     def locate(self, error: Json) -> CompileError:
         message = _storable(error["message"][:MAX_MESSAGE_LENGTH]).replace("/project/", "")
-        path = next((path for path in (error.get("origin"), error["file"]) if self.files.has(path)), "")
+        path = next((path for path in (error.get("origin", ""), error["file"]) if self.files.has(path)), "")
         frames = [
             (file, self.source_line(file, int(line)))
             for quoted, line in FRAME.findall(error["stack"][-MAX_MESSAGE_LENGTH:])

@@ -98,6 +98,9 @@ class Mirror:
         hint = f"Its latest branches: {branches}." if branches else "It has no branches yet."
         raise Failure(f"{self.remote.url} has no branch, tag or single commit named “{commitish}”. {hint}")
 
+    def has_branch(self, name: str) -> bool:
+        return bool(self._commits_named([f"refs/heads/{name}"]))
+
     def history(self, sha: str) -> list[Commit]:
         log = self._read("log", "-z", f"--max-count={MAX_COMMITS}", "--format=%H%n%s%n%an%n%cI", sha, "--")
         entries = log.decode(errors="replace").split("\0")[:-1]
@@ -108,7 +111,9 @@ class Mirror:
         listing = self._git("ls-tree", "-r", "-z", "--long", f"{sha}:{subfolder}")
         if listing.returncode:
             raise Failure(f"There is no folder “{subfolder}” in commit {sha[:7]}.")
-        blobs, links, sizes = {}, {}, {}
+        blobs: dict[str, str] = {}
+        links: dict[str, str] = {}
+        sizes = {}
         submodules = []
         for line in listing.stdout.decode(errors="replace").split("\0")[:-1]:
             details, _, path = line.partition("\t")

@@ -58,7 +58,8 @@ def check_size(count: int, size: int) -> None:
 
 
 def read_folder(root: Path) -> Files:
-    contents, links = {}, {}
+    contents: dict[str, bytes] = {}
+    links = {}
     size = 0
     folders = [""]
     try:

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
@@ -138,7 +139,7 @@ class _Runner:
             attempt.report = ActionReport(action.target, ActionState.RUNNING, report.attempt, started_at=now)
         self.running[action.target] = attempt
         self.unrecorded[action.target] = attempt.report
-        self.pool.submit(self._work, attempt)
+        self.pool.submit(copy_context().run, self._work, attempt)  # so that its log lines name the run
 
     def _work(self, attempt: Attempt) -> None:
         """The one method that runs in a worker thread."""
@@ -153,7 +154,7 @@ class _Runner:
             self.inbox.put((attempt.report, interruption))
             return
         except Exception as error:
-            logger.exception("Run %s could not perform %s", self.run.key, attempt.action.target)
+            logger.exception("Could not perform %s", attempt.action.target)
             reason = (
                 f"Formbeat hit an internal error ({type(error).__name__}). The server's log has the details."
             )

@@ -1,0 +1,59 @@
+from django.db import models
+from django.utils import timezone
+
+from scheduling.models.fields import SealedField
+
+
+class Event(models.TextChoices):
+    FAILED = "failed", "A run failed"
+    COMPILE_FAILED = "compile_failed", "A compile failed"
+    RECOVERED = "recovered", "It recovered"
+    SLOW = "slow", "A run is taking far longer than usual"
+    NOT_STARTED = "not_started", "A run did not start"
+
+
+# A destination chooses among these. It hears of the recovery from any trouble that it was told of.
+TROUBLES = [event for event in Event if event != Event.RECOVERED]
+
+
+def all_events() -> list[str]:
+    return [event.value for event in TROUBLES]
+
+
+class AlertDestination(models.Model):
+    """Where to send the alerts of a repository, or of one workflow in it."""
+
+    repository = models.ForeignKey("Repository", models.CASCADE, related_name="alert_destinations")
+    workflow = models.ForeignKey("WorkflowConfig", models.CASCADE, null=True, blank=True, related_name="+")
+    name = models.CharField(max_length=100)
+    url = SealedField("address")
+    service = models.CharField(max_length=100, editable=False)
+    events = models.JSONField(default=all_events)
+    version = models.PositiveIntegerField(default=0, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def event_labels(self) -> list[str]:
+        return [Event(event).label for event in self.events]
+
+
+class Alert(models.Model):
+    destination = models.ForeignKey(AlertDestination, models.CASCADE, related_name="alerts")
+    configuration = models.ForeignKey("Configuration", models.SET_NULL, null=True, related_name="+")
+    event = models.CharField(max_length=16, choices=Event, blank=True)  # empty for a test
+    title = models.TextField()
+    body = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    delivered_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)  # from the latest attempt
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,127 @@
+"""Which events become alerts, what they say, and how a flood of them is held back."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from scheduling.models import AlertDestination, CompilationResult, Configuration, Run
+from scheduling.models.alerts import Event
+from scheduling.selectors.durations import slow_runs, stalled_runs
+from scheduling.services.destinations import send
+
+REMIND_AFTER = timedelta(hours=6)  # before the same trouble is reported again
+HOUR = timedelta(hours=1)
+FLAPS_PER_HOUR = 3  # past this, a recovery is not reported until it has lasted
+NOT_STARTED_PER_HOUR = 10  # for one destination, since an outage makes every schedule late at once
+FAILURES = (Event.FAILED, Event.COMPILE_FAILED)
+
+
+def run_ended(run: Run) -> None:
+    if run.workflow_id is None or not (destinations := _destinations(run.repository_id, run.workflow_id)):
+        return
+    workflow = run.workflow
+    assert workflow is not None
+    if run.state == Run.State.FAILED:
+        _raise(destinations, workflow, Event.FAILED, "failed", _about(run, run.reason))
+    elif run.state == Run.State.SUCCEEDED and (run.rerun_of_id or run.selection == workflow.selection):
+        _raise(destinations, workflow, Event.RECOVERED, "recovered", _about(run, "It has succeeded again."))
+
+
+def compile_ended(result: CompilationResult) -> None:
+    if not (result.goes_live and (release := result.release)):
+        return
+    destinations = AlertDestination.objects.filter(
+        Q(workflow=None) | Q(workflow__release=release), repository=result.repository_id
+    )
+    event, verb = (
+        (Event.RECOVERED, "compiles again") if result.succeeded else (Event.COMPILE_FAILED, "did not compile")
+    )
+    lines = [result.first_error[:1000], _commit(result), _link(result.get_absolute_url())]
+    _raise(list(destinations), release, event, verb, lines)
+
+
+def did_not_start(configuration: Configuration, due_at: datetime, reason: str) -> None:
+    lines = [
+        f"Due at {due_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC. {reason}",
+        _link(configuration.get_absolute_url()),
+    ]
+    destinations = _destinations(configuration.repository_id, configuration.pk)
+    _raise(destinations, configuration, Event.NOT_STARTED, "did not start", lines)
+
+
+def watch(now: datetime) -> None:
+    """Report the troubles that no event announces: runs that go on and on, or never begin."""
+    watched = Run.objects.filter(repository__in=AlertDestination.objects.values("repository")).exclude(
+        workflow=None
+    )
+    for run, usual in slow_runs(watched, now):
+        words = f"It has run for {_minutes(run.duration)}, and usually takes {_minutes(usual)}."
+        _raise_about_active(run, Event.SLOW, "is taking far longer than usual", words)
+    for run in stalled_runs(watched, now):
+        words = (
+            f"It has waited for {_minutes(now - run.created_at)}. {run.reason or 'No worker has taken it.'}"
+        )
+        _raise_about_active(run, Event.NOT_STARTED, "has not started", words)
+
+
+def _raise_about_active(run: Run, event: Event, verb: str, words: str) -> None:
+    if run.workflow:
+        _raise(
+            _destinations(run.repository_id, run.workflow.pk), run.workflow, event, verb, _about(run, words)
+        )
+
+
+def _destinations(repository_id: int, configuration_id: int) -> list[AlertDestination]:
+    covers = Q(workflow=None) | Q(workflow=configuration_id)
+    return list(AlertDestination.objects.filter(covers, repository=repository_id))
+
+
+def _raise(
+    destinations: list[AlertDestination], about: Configuration, event: Event, verb: str, lines: list[str]
+) -> None:
+    for destination in destinations:
+        with transaction.atomic():
+            # One at a time for each configuration, or two workers could each find theirs the first.
+            Configuration.objects.select_for_update(no_key=True).filter(pk=about.pk).first()
+            if _is_news(destination, about, event):
+                title, body = f"{about.repository}: {about} {verb}", "\n".join(filter(None, lines))
+                send(destination, title=title, body=body, event=event, about=about)
+
+
+def _is_news(destination: AlertDestination, about: Configuration, event: Event) -> bool:
+    now = timezone.now()
+    earlier = destination.alerts.filter(configuration=about)
+    this_hour = {"created_at__gt": now - HOUR}
+    if event == Event.RECOVERED:
+        last = earlier.first()
+        flapping = earlier.filter(event__in=FAILURES, **this_hour).count() >= FLAPS_PER_HOUR
+        return last is not None and last.event != Event.RECOVERED and not flapping
+    if event not in destination.events:
+        return False
+    if (
+        event == Event.NOT_STARTED
+        and destination.alerts.filter(event=event, **this_hour).count() >= NOT_STARTED_PER_HOUR
+    ):
+        return False
+    # A recovery makes the next failure news at once. The other troubles can come with every run.
+    last = earlier.filter(event__in=[event, Event.RECOVERED] if event in FAILURES else [event]).first()
+    return last is None or last.event == Event.RECOVERED or now - last.created_at >= REMIND_AFTER
+
+
+def _about(run: Run, words: str) -> list[str]:
+    return [words, _commit(run.result) if run.result else "", f"Run {run}: {_link(run.get_absolute_url())}"]
+
+
+def _commit(result: CompilationResult) -> str:
+    return f"Commit {result.commit[:7]}: {result.commits[0]['subject']}" if result.commits else ""
+
+
+def _link(path: str) -> str:
+    return f"{settings.PUBLIC_URL}{path}"
+
+
+def _minutes(span: timedelta | None) -> str:
+    return f"{(span or timedelta()) / timedelta(minutes=1):.1f} min"

@@ -1,0 +1,116 @@
+"""Where alerts go, and getting them there. Apprise speaks to each service, and loads on first use."""
+
+import re
+from datetime import timedelta
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from scheduling.actors import Actor
+from scheduling.errors import Failure, TryLater
+from scheduling.models import Alert, AlertDestination, Configuration, Role
+from scheduling.models.alerts import Event
+from scheduling.models.fields import unseal
+from scheduling.selectors.access import require
+from scheduling.services.editing import lock_stored, remove, store
+from scheduling.services.errands import errand_start
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+FIRST_RETRY_AFTER = 10  # seconds
+RETRIED_FOR = timedelta(hours=4)  # a little longer than an errand's attempts last
+SEVERITY = {Event.FAILED: "failure", Event.COMPILE_FAILED: "failure", Event.RECOVERED: "success", "": "info"}
+
+
+@transaction.atomic
+def destination_save(*, actor: Actor, destination: AlertDestination) -> AlertDestination:
+    require(actor, Role.OWNER)
+    stored = lock_stored(destination)
+    destination.full_clean()
+    try:
+        destination.service = str(_service(unseal(destination.url)).service_name)
+    except Failure as error:
+        raise ValidationError({"url": str(error)}) from error
+    store(actor, destination, stored, also=("service",))
+    return destination
+
+
+@transaction.atomic
+def destination_delete(*, actor: Actor, destination: AlertDestination) -> None:
+    require(actor, Role.OWNER)
+    remove(actor, destination)
+
+
+@transaction.atomic
+def destination_test(*, actor: Actor, destination: AlertDestination) -> None:
+    require(actor, Role.ADMIN, destination.repository)
+    body = f"{actor.user} sent this from {destination.repository}. Real alerts will arrive in the same way."
+    send(destination, title="A test alert from Formbeat", body=body)
+
+
+def send(
+    destination: AlertDestination,
+    *,
+    title: str,
+    body: str,
+    event: str = "",
+    about: Configuration | None = None,
+) -> None:
+    """Stored in the caller's transaction, so an alert is as durable as what it reports."""
+    alert = destination.alerts.create(configuration=about, event=event, title=title, body=body)
+    errand_start(deliver, alert_id=alert.pk)
+
+
+def deliver(alert_id: int) -> None:
+    for alert in Alert.objects.filter(pk=alert_id, delivered_at=None).select_related("destination"):
+        unsent = alert.destination.alerts.filter(
+            delivered_at=None, created_at__gt=timezone.now() - RETRIED_FOR
+        )
+        if alert.configuration_id and unsent.filter(configuration=alert.configuration_id, pk__lt=alert.pk):
+            raise TryLater("A recovery must not overtake its failure.", seconds=1)
+        try:
+            _notify(alert)
+        except Failure as failure:
+            Alert.objects.filter(pk=alert.pk).update(error=str(failure))
+            raise TryLater(str(failure), seconds=FIRST_RETRY_AFTER) from failure
+        Alert.objects.filter(pk=alert.pk).update(delivered_at=timezone.now(), error="")
+
+
+def _notify(alert: Alert) -> None:
+    from apprise import Apprise
+
+    url = unseal(alert.destination.url)
+    if url.startswith("pagerduty:") and alert.configuration_id:
+        # One incident for each configuration, which its recovery resolves.
+        url += f"{'&' if '?' in url else '?'}action=map&dedup=formbeat-{alert.configuration_id}"
+    outcome = Apprise(_service(url)).notify(
+        title=alert.title,
+        body=alert.body,
+        body_format="text",
+        notify_type=SEVERITY.get(alert.event, "warning"),
+    )
+    if not outcome:
+        # Apprise's own words can quote the address, so only a status code is taken from them.
+        status = re.search(r"error=(\d{3})\b", " ".join(entry.message for entry in outcome.logs()))
+        cause = f"answered with status {status[1]}" if status else "could not be reached, or refused it"
+        raise Failure(f"{alert.destination.service} {cause}.")
+
+
+def _service(url: str) -> "NotifyBase":
+    from apprise import Apprise
+
+    service = Apprise.instantiate(url)
+    if service is None and url.startswith(("http://", "https://")):
+        # A plain webhook, which gets JSON. Apprise passes on the parameters that start with a hyphen.
+        parts = urlsplit(url)
+        query = urlencode([(f"-{name}", value) for name, value in parse_qsl(parts.query)])
+        service = Apprise.instantiate(
+            parts._replace(scheme=parts.scheme.replace("http", "json"), query=query).geturl()
+        )
+    if service is None:
+        raise Failure("This is not an address that alerts can be sent to. Compare it with the examples.")
+    return service
