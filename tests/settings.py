@@ -26,3 +26,4 @@ if not ON_POSTGRES:  # a file, not memory, so that threads lock each other out a
 CACHE_FOLDER = shared_cache()
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # or every test client would scan the static files anew
+SESSION_COOKIE_AGE = 50 * 365 * 24 * 3600  # tests travel in time
