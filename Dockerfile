@@ -1,6 +1,7 @@
 FROM node:24-trixie-slim AS node
 
-FROM python:3.11-slim-trixie AS build
+# The full image has compilers, for any dependency that lacks a wheel for this platform.
+FROM python:3.11-trixie AS build
 WORKDIR /source
 COPY . .
 RUN pip wheel --no-deps --wheel-dir /wheel . \

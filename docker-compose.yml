@@ -30,7 +30,7 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    # A worker at full stretch uses about 50 connections, and a web server 16.
+    # Enough for six workers at full stretch: docs/deployment.md has the sums.
     command: [postgres, -c, max_connections=400]
     shm_size: 256mb
     environment:
