@@ -19,7 +19,6 @@ FIELD_NAMES = {
     "display_name": "displayName",
     "git_url": "gitRemoteSettings.url",
     "default_branch": "gitRemoteSettings.defaultBranch",
-    "known_host": "hostPublicKey",
     "branch": "originalBranch",
     "commitish": "gitCommitish",
     "cron": "cronSchedule",

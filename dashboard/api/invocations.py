@@ -16,6 +16,7 @@ from scheduling.graph import Json
 from scheduling.models import CompilationResult, Run
 from scheduling.services.runs import new_run, result_run, run_cancel, run_delete, workflow_run
 
+MAX_PAGE = 500
 # Google has no state for a run that waits, and some clients take any state but RUNNING for the end.
 STATES = {state.value: state.name for state in Run.State} | {Run.State.WAITING.value: "RUNNING"}
 
@@ -32,7 +33,7 @@ FILTERS = {"invocation_timing.start_time.seconds": epoch_seconds("created_at"), 
 def index(call: Call) -> Json:
     matching = call.expiry.runs().filter(*conditions(call, FILTERS), repository=call.repository)
     # IDs first: joining before the limit would tempt the database to sort every run.
-    page, token = page_of(call, matching.only("pk"), order="-pk", orders={"name": "pk"})
+    page, token = page_of(call, matching.only("pk"), order="-pk", orders={"name": "pk"}, max_size=MAX_PAGE)
     runs = _runs(call).in_bulk([run.pk for run in page])
     messages = [_to_api(call, runs[run.pk]) for run in page if run.pk in runs]
     return {"workflowInvocations": messages, "nextPageToken": token}

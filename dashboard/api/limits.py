@@ -1,6 +1,5 @@
 """How much, and how often, a caller may send."""
 
-import logging
 import time
 from http import HTTPStatus
 
@@ -10,8 +9,6 @@ from django.http import HttpRequest
 
 from dashboard.api.errors import ApiError, Status
 from scheduling.models import User
-
-logger = logging.getLogger(__name__)
 
 MINUTE = 60
 
@@ -29,11 +26,9 @@ def count_request(user: User) -> None:
     minute, second = divmod(int(time.time()), MINUTE)
     key = f"api-requests:{user.pk}:{minute}"
     try:
-        cache.add(key, 0, timeout=2 * MINUTE)
         count = cache.incr(key)
-    except Exception as error:  # the rest of Formbeat works without Redis for a while, so the API does too
-        logger.warning("API requests are not being counted: %s", error)
-        return
+    except ValueError:  # the minute's first request
+        cache.add(key, count := 1, timeout=2 * MINUTE)
     if count > settings.API_RATE:
         message = f"Each user may send {settings.API_RATE:,} requests a minute."
         raise ApiError(Status.RESOURCE_EXHAUSTED, message, headers={"Retry-After": str(MINUTE - second)})

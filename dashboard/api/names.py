@@ -22,7 +22,10 @@ COLLECTIONS: dict[type[Model], str] = {
 ID = r"[A-Za-z0-9_-]+"
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # Where Google's IDs have the epoch second, a run's has its number, so that names sort in order of creation.
-KEYED_IDS = {CompilationResult: f"(?P<key>{UUID})", Run: f"(?P<pk>[0-9]{{10}})-(?P<key>{UUID})"}
+KEYED_IDS: dict[type[Model], str] = {
+    CompilationResult: f"(?P<key>{UUID})",
+    Run: f"(?P<pk>[0-9]{{10}})-(?P<key>{UUID})",
+}
 
 
 def name_of(repository: Repository, row: Any) -> str:

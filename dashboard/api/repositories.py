@@ -76,14 +76,14 @@ def delete(call: Call) -> None:
     require(call.actor, Role.OWNER)
     lock_repository(repository)
     set_up = {
-        "workspaces": repository.workspaces,
-        "release or workflow configurations": repository.configurations,
-        "data preparations": repository.preparations,
+        "workspaces": repository.workspaces.exists(),
+        "release or workflow configurations": repository.configurations.exists(),
+        "data preparations": repository.preparations.exists(),
     }
-    if held := [noun for noun, rows in set_up.items() if rows.exists()]:
+    if held := [noun for noun, exists in set_up.items() if exists]:
         message = f"{repository} still has {' and '.join(held)}. Delete them first."
         raise ApiError(Status.FAILED_PRECONDITION, message)
-    has_history = repository.runs.exists() or repository.results.exclude(pk=repository.trial_id).exists()
+    has_history = repository.runs.exists() or repository.results.exclude(pk=repository.trial_id or 0).exists()
     if has_history and not call.request.get("force"):
         message = f"{repository} has compilation results or invocations. Send force=true to delete them too."
         raise ApiError(Status.FAILED_PRECONDITION, message)

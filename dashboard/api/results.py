@@ -23,7 +23,7 @@ FILTERS = {"create_time.seconds": epoch_seconds("created_at")}
 def index(call: Call) -> Json:
     # Nobody asked for the trial compile, and a data preparation's versions have no source to name.
     listed = _results(call).filter(repository=call.repository, preparation=None, finished_at__isnull=False)
-    matching = listed.exclude(pk=call.repository.trial_id).filter(*conditions(call, FILTERS))
+    matching = listed.exclude(pk=call.repository.trial_id or 0).filter(*conditions(call, FILTERS))
     results, token = page_of(call, matching, order="-pk", orders=ORDERS)
     return {"compilationResults": [_to_api(call, result) for result in results], "nextPageToken": token}
 

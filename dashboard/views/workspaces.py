@@ -63,7 +63,7 @@ def detail(request: Request, repository: Repository, name: str) -> HttpResponse:
         "result": result,
         "expires_at": result and expiry.of_result(result),
         "has_other_overrides": result and naming(result.overrides) != naming(workspace.overrides),
-        "writes": paginate(request, Forecast(Run(), actions).writes()),
+        "writes": paginate(request, Forecast(Run(), actions).writes(), size=25),
         "clashes": first_write_clashes(workspace, actions) if actions else {},
         "run_rows": run_rows(runs, expiry, limit=RECENT_RUNS),
         "can_delete": request.role >= role_to_delete(repository),

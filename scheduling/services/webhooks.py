@@ -53,6 +53,8 @@ def push_receive(*, repository: Repository, ref: str) -> dict[str, str]:
 def _compile(release: ReleaseConfig) -> str:
     if release.paused:
         return "paused"
+    if release.workflows.exclude(run_as_user=None).exists():
+        return "held: a workflow runs it with a person's credentials, so only they can change its code"
     # A compile that no worker has begun will fetch this push too, so a burst of pushes can't pile up.
     waiting = active_compiles(release).filter(
         lease=None, commitish=release.commitish, overrides=release.overrides

@@ -107,10 +107,12 @@ def test_googles_client_takes_a_repository_through_its_life(server, module):
         client.update_release_config(
             release_config=release, update_mask={"paths": ["release_compilation_result"]}
         )
-        run = client.create_workflow_invocation(
-            parent=parent, workflow_invocation={"workflow_config": workflow.name}
+        request = {"parent": parent, "workflow_invocation": {"workflow_config": workflow.name}}
+        run, retried = (
+            client.create_workflow_invocation(request, metadata=[("Idempotency-Key", "once")])
+            for _ in range(2)
         )
-        assert run.resolved_compilation_result == result.name
+        assert (run.resolved_compilation_result, run.name) == (result.name, retried.name)
         assert server.outcome(run.name) == (State.SUCCEEDED, {"analytics.orders"})
         actions = client.query_compilation_result_actions({"name": result.name, "page_size": 1})
         assert {action.relation.relation_type.name for action in actions} == {

@@ -182,7 +182,8 @@ def test_a_patch_does_not_take_over_another_users_credentials(api, shop):
 
 def test_a_data_preparations_schedule_is_no_workflow(api, shop):
     preparation = DataPreparation.objects.create(repository=shop.repository, name="tidy")
-    shop.workflow(preparation=preparation)
+    shop.workflow(release=shop.release(compiled=False))
+    WorkflowConfig.objects.update(release=None, preparation=preparation)
     assert api.get("workflowConfigs") == {}
     api.delete(WORKFLOW, code=404)
 

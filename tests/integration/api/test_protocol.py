@@ -133,7 +133,8 @@ def test_googles_libraries_do_not_load_with_the_url_map():
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "False\n"
 
 
-FIELD_NAMES = """gitCommitish codeCompilationConfig vars schemaSuffix cronSchedule timeZone disabled releaseConfig
+FIELD_NAMES = """
+gitCommitish codeCompilationConfig vars schemaSuffix cronSchedule timeZone disabled releaseConfig
 releaseCompilationResult invocationConfig includedTargets includedTags name concurrentActionsLimit labels
 serviceAccount queryPriority gitRemoteSettings url workspaceCompilationOverrides createTime"""
 FIELDS = FIELD_NAMES.split()

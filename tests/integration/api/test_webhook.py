@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from scheduling.actors import COMMAND_LINE
-from scheduling.models import AuditEntry, CompilationResult, Freeze, ReleaseConfig, Role
+from scheduling.models import AuditEntry, CompilationResult, Freeze, ReleaseConfig, Role, WorkflowConfig
 from scheduling.services.webhooks import webhook_renew
 from tests.support.api import checked
 from tests.support.scheduler import fresh, work
@@ -86,6 +86,14 @@ def test_a_pause_or_a_freeze_holds_a_push(shop, push):
     ReleaseConfig.objects.update(paused=False)
     Freeze.objects.create(starts_at=timezone.now(), ends_at=timezone.now() + timedelta(hours=1))
     assert push() == {"releases": {"production": "frozen"}}
+    assert not CompilationResult.objects.exists()
+
+
+def test_a_push_does_not_change_what_runs_with_a_persons_credentials(shop, push, owner):
+    shop.workflow(release=shop.release(compiled=False))
+    CompilationResult.objects.all().delete()
+    WorkflowConfig.objects.update(run_as_user=owner)
+    assert push()["releases"]["production"].startswith("held")
     assert not CompilationResult.objects.exists()
 
 
