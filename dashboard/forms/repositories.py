@@ -92,6 +92,8 @@ class RepositoryForm(VersionedForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["git_url"].required = True
+        self.fields["connection"].empty_label = "Choose one"  # type: ignore[attr-defined]
+        self.fields["service_account"].empty_label = "None"  # type: ignore[attr-defined]
         self.fields["warehouse"].disabled = not self.is_new
         stored = [name for name in SECRETS if getattr(self.instance, name)]
         for name in stored:

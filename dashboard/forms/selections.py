@@ -20,7 +20,31 @@ SCOPES = {"all": "All actions", "actions": "Selected actions", "tags": "Selected
 PICKERS = {"included_actions": ("actions", "both"), "included_tags": ("tags", "both")}
 
 
-class SelectionForm(OverwriteForm):
+class IdentityForm(PaneForm):
+    """For a ModelForm of a model with RunOptions: as whom to run on BigQuery."""
+
+    IDENTITY_FIELDS = ["run_as_user", "service_account"]
+    instance: Any
+
+    def offer_identities(self, repository: Repository, user: User) -> None:
+        offer_accounts(self.fields["service_account"], repository, user, self.instance.service_account_id)
+        users: Any = self.fields["run_as_user"]
+        users.queryset = User.objects.filter(pk__in=[user.pk, self.instance.run_as_user_id])
+        users.label, users.empty_label = "Execute with", "A service account"
+        users.label_from_instance = lambda each: (
+            "My user credentials" if each == user else f"The user credentials of {each}"
+        )
+        if not (settings.GOOGLE_OAUTH_CLIENT_ID or self.instance.run_as_user_id):
+            self.drop("run_as_user")
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if self.cleaned_data.get("run_as_user"):
+            self.cleaned_data["service_account"] = None  # its field is hidden then
+        return self.cleaned_data
+
+
+class SelectionForm(IdentityForm, OverwriteForm):
     """For a ModelForm of a model with RunOptions. Subclasses call `offer` with the result to pick from."""
 
     FIELDS = [
@@ -30,8 +54,7 @@ class SelectionForm(OverwriteForm):
         "include_dependents",
         "full_refresh",
     ]
-    BIGQUERY_FIELDS = ["run_as_user", "service_account", "batch_priority"]
-    instance: Any
+    BIGQUERY_FIELDS = [*IdentityForm.IDENTITY_FIELDS, "batch_priority"]
 
     scope = forms.ChoiceField(label="Run", choices=SCOPES, widget=forms.RadioSelect)
     included_actions = forms.MultipleChoiceField(label="Actions", widget=Picker, required=False)
@@ -57,8 +80,7 @@ class SelectionForm(OverwriteForm):
             fields["scope"].choices = SCOPES | {"both": "Actions and tags"}
             self.initial["scope"] = "both"
         if repository.on_bigquery:
-            offer_accounts(fields["service_account"], repository, user, self.instance.service_account_id)
-            offer_users(self, user, self.instance.run_as_user_id)
+            self.offer_identities(repository, user)
         else:
             self.drop(*self.BIGQUERY_FIELDS)
 
@@ -73,8 +95,6 @@ class SelectionForm(OverwriteForm):
     def clean(self) -> dict[str, Any]:
         super().clean()
         data = self.cleaned_data
-        if data.get("run_as_user"):
-            data["service_account"] = None  # its field is hidden then
         scope = data.get("scope", "all")
         for name, scopes in PICKERS.items():
             if scope not in scopes:
@@ -108,18 +128,6 @@ def offer_accounts(field: Any, repository: Repository, user: User, current: int 
     default = repository.service_account
     field.queryset = service_accounts_for(user) | ServiceAccount.objects.filter(pk=current or 0)
     field.empty_label = f"Repository default: {default}" if default else "Choose one"
-
-
-def offer_users(form: PaneForm, user: User, current: int | None) -> None:
-    """Offer one's own credentials and the current ones, in a form that has a `run_as_user`."""
-    field: Any = form.fields["run_as_user"]
-    field.queryset = User.objects.filter(pk__in=[user.pk, current])
-    field.label, field.empty_label = "Execute with", "A service account"
-    field.label_from_instance = lambda each: (
-        "My user credentials" if each == user else f"The user credentials of {each}"
-    )
-    if not (settings.GOOGLE_OAUTH_CLIENT_ID or current):
-        form.drop("run_as_user")
 
 
 def _label(action: Action) -> str:

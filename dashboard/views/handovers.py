@@ -22,7 +22,7 @@ def schedules(request: Request, repository: Repository) -> HttpResponse:
     context = {
         "sync": get_object_or_404(GoogleSync, repository=repository),
         "configurations": configurations,
-        "moving": any(each.handover.is_moving for each in configurations),
+        "at_rest": not any(each.handover.is_moving for each in configurations),
     }
     return page(request, "google/schedules.html", context)
 

@@ -104,10 +104,12 @@ class _Mover:
 
     def take(self, configuration: Imported, remote: RemoteRelease | RemoteWorkflow | None) -> None:
         was_on = configuration.handover.was_on
+        # Once Google's schedule is off, to give up would leave it on neither side.
+        can_give_up = was_on is None or (remote and remote.schedule.is_on)
+        if remote and can_give_up and (objection := self.objection(configuration, remote)):
+            _settle(configuration, State.GOOGLE, note=objection)
+            return
         if was_on is None:
-            if remote and (objection := self.objection(configuration, remote)):
-                _settle(configuration, State.GOOGLE, note=objection)
-                return
             was_on = remote is not None and not remote.schedule.disabled
             if not _unchanged(configuration).update(was_on=was_on):
                 return

@@ -66,7 +66,7 @@ def require_release_users(
     actor: Actor, release: ReleaseConfig, *, apart_from: WorkflowConfig | None = None
 ) -> None:
     """Even a compile changes the live result, and so what runs under a person's credentials."""
-    _require_own(actor, release.workflows.exclude(pk=apart_from.pk if apart_from else None))
+    _require_own(actor, release.workflows.exclude(pk=(apart_from and apart_from.pk) or 0))
     _require_own(actor, _about_to_follow(release))
 
 

@@ -11,9 +11,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from scheduling.actors import SCHEDULER
-from scheduling.engines.base import ActionReport
+from scheduling.engines.base import ActionReport, ActionState
 from scheduling.engines.google.notes import Notes
-from scheduling.google.records import RemoteInvocation
+from scheduling.google.records import InvocationState, RemoteInvocation
 from scheduling.models import CompilationResult, Repository, Run, RunAction, Trigger, WorkflowConfig
 from scheduling.models.google import GoogleSync
 from scheduling.models.options import DAY_IN_MINUTES
@@ -41,12 +41,13 @@ def read_invocations(sync: Lease[GoogleSync]) -> bool:
     ours = _Ours(repository, since)
     seen = set(sync.row.seen) | {each.id for each in listed if ours.include(each)}
     new = [each for each in listed if each.id not in seen and not ours.may_yet_include(each)]
-    seen |= {each.id for each in new[:BATCH] if _adopt(catalogue, repository, each)}
+    adopted = {each.id for each in new[:BATCH] if _adopt(catalogue, repository, each)}
+    seen |= adopted
     until = min([began, *(each.started_at or began for each in listed if each.id not in seen)])
     until = max(until, sync.row.read_until)
     again = [each.id for each in listed if each.id in seen and (each.started_at or until) >= until - OVERLAP]
     sync.update(read_until=until, seen=again)
-    return len(new) > BATCH
+    return bool(adopted) and len(new) > BATCH
 
 
 class _Ours:
@@ -134,5 +135,6 @@ def _store_actions(run: Run, result: CompilationResult, reports: Sequence[Action
 
 def _failure(invocation: RemoteInvocation, reports: Sequence[ActionReport]) -> str:
     """A run's verdict comes from its actions, so a failure that none of them shows must be told."""
-    unexplained = invocation.state == "failed" and not any(report.state == "failed" for report in reports)
+    states = {report.state for report in reports}
+    unexplained = invocation.state is InvocationState.FAILED and ActionState.FAILED not in states
     return "The invocation failed at Google, where its page has more." if unexplained else ""

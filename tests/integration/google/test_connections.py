@@ -80,6 +80,7 @@ def test_an_edit_keeps_the_key_and_may_add_impersonation(cloud, owner_client):
 def test_choosing_default_credentials_erases_the_key(cloud, owner_client):
     connection = connect()
     submit(owner_client, url=f"/google/{connection.pk}/edit/", credentials="default")
+    # Its errand is never run: looking for default credentials would reach beyond loopback.
     assert (fresh(connection).private_key, fresh(connection).key_account) == ("", "")
 
 
