@@ -117,10 +117,13 @@ class Preparation:
 
     def preview_query(self, columns_of: ColumnsOf, *, steps: int | None = None) -> str:
         """One query for the rows after the first so many steps. A StepError names the step at fault."""
+        return self.chain(columns_of, steps=steps).query
+
+    def chain(self, columns_of: ColumnsOf, *, steps: int | None = None) -> Chain:
         opening, found = pipes.read_query(_query(self.source, self.steps[:steps]))
         chain = Chain(opening, columns_of)
         chain.extend(found)
-        return chain.query
+        return chain
 
     def _checks(self) -> Iterator[tuple[str, int | None, Callable[[], object]]]:
         yield "source", None, partial(syntax.check_table, self.source, "source table")

@@ -27,6 +27,11 @@ class Stage:
     query: str
     rule: str = ""  # if there is one, the stage's VALID column says which rows keep to it
 
+    @property
+    def rejected(self) -> str:
+        """The rows that break its rule."""
+        return f"SELECT * EXCEPT ({VALID}) FROM {self.name} WHERE NOT {VALID}"
+
 
 def with_stages(stages: Sequence[Stage], query: str) -> str:
     chain = ",\n".join(f"{stage.name} AS (\n{stage.query}\n)" for stage in stages)

@@ -102,6 +102,8 @@ def preparation_deploy(
     with turnstile():
         lock_repository(preparation.repository)
         require_workflow_identities(actor, preparation.schedules.all())
+        waiting = Run.objects.filter(workflow__preparation=preparation, follows_live=True, started_at=None)
+        require_act_as(actor, *(run.service_account for run in waiting.filter(finished_at=None)))
         definition = earlier.definition if earlier else _stored_draft(preparation)
         latest = preparation.deployments.first()
         if latest and latest.definition == definition:

@@ -15,6 +15,7 @@ from scheduling.errors import Failure
 from scheduling.graph import Json
 from scheduling.models import DataPreparation, Errand, Repository, Role, ServiceAccount
 from scheduling.preparations.definition import Preparation, Problem
+from scheduling.preparations.lowering import with_stages
 from scheduling.preparations.pipes import StepError
 from scheduling.preparations.steps import Join
 from scheduling.preparations.syntax import as_written
@@ -116,6 +117,8 @@ class _Trial:
                 self._check_load()
             if sound >= 0 and (shown := self._sound_steps(min(position, sound), self._rows)) >= 0:
                 report |= {"steps": shown, "sample": sample(self._rows(shown))}
+                if shown == position > 0:
+                    report["rejected"] = self._rejected(position)
         except _OutOfTime:
             report["trouble"] = f"The preview took more than {SECONDS} seconds. A run has no such limit."
         except Failure as failure:
@@ -167,6 +170,14 @@ class _Trial:
 
     def _rows(self, steps: int) -> Preview:
         return self.read(self.draft.preview_query(self._columns_of, steps=steps), SAMPLE_ROWS + 1)
+
+    def _rejected(self, steps: int) -> Json | None:
+        """The rows that the last of these steps rejects, if it is of a kind that can."""
+        before, stages = (self.draft.chain(self._columns_of, steps=n).stages for n in (steps - 1, steps))
+        for stage in stages[len(before) :]:
+            if stage.rule:
+                return sample(self.read(with_stages(stages, stage.rejected), SAMPLE_ROWS + 1))
+        return None
 
     def _read(self, query: str, rows: int) -> Preview:
         try:

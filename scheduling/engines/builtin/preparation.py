@@ -7,7 +7,7 @@ from scheduling.engines.builtin import scripts, statements
 from scheduling.engines.builtin.attempt import Attempt
 from scheduling.errors import Failure
 from scheduling.preparations.definition import Load, LoadMode
-from scheduling.preparations.lowering import VALID, Chain, Stage, with_stages
+from scheduling.preparations.lowering import Chain, Stage, with_stages
 from scheduling.preparations.pipes import read_query
 from scheduling.preparations.steps import listed
 from scheduling.targets import Target
@@ -85,11 +85,11 @@ def _sort_rows(stages: Sequence[Stage], output: str) -> list[str]:
         if not stage.rule:
             waiting.append(stage)
             continue
-        rows = f"SELECT * EXCEPT ({VALID}) FROM {stage.name} WHERE NOT {VALID}"
         script += [
             f"CREATE TEMP TABLE {stage.name} AS\n{with_stages(waiting, stage.query)}",
             f"INSERT INTO {REJECTED} (rule, row_json)\n"
-            f"SELECT {_literal(stage.rule)}, TO_JSON_STRING(formbeat_row) FROM ({rows}) AS formbeat_row",
+            f"SELECT {_literal(stage.rule)}, TO_JSON_STRING(formbeat_row)"
+            f" FROM ({stage.rejected}) AS formbeat_row",
         ]
         waiting = []
     return [*script, f"CREATE TEMP TABLE {OUTPUT} AS\n{with_stages(waiting, output)}"]

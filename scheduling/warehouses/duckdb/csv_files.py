@@ -17,13 +17,14 @@ from duckdb import DuckDBPyConnection
 
 from scheduling.errors import Failure
 
-from .csv_values import TextColumn, Typing
+from .csv_values import NO_VALUE, TextColumn, Typing
 from .googlesql.values import string_sql
 
 MAX_COLUMNS = 1000
 SEPARATORS = ",;\t|"
 HEAD_CHARACTERS, HEAD_RECORDS = 2_000_000, 200
 SPACES = " \t\u00a0"
+LIKE_A_TOTAL = "(?i)((grand|sub) ?)?(totals?|sum)( of .*)?:?"
 LIKE_DATA = re.compile(r"-?\d[\d.,/: -]*")
 
 
@@ -36,6 +37,7 @@ class Options:
     header_line: int | None = None  # counted from 1; 0 if there is no header
     decimal_mark: str = ""  # "." or ","
     date_order: str = ""  # "day" or "month", whichever comes first
+    last_row: str = ""  # "keep" or "skip"
     as_text: bool = False  # keep every value exactly as it is written
 
 
@@ -59,11 +61,11 @@ def read_csv(database: DuckDBPyConnection, path: Path, options: Options) -> Rows
     with path.open(encoding="utf-8") as file:
         head = file.read(HEAD_CHARACTERS)
     if "\0" in head:
-        raise Failure("The file is not text in this encoding. Choose the one that it was saved in.")
+        raise Failure("The file holds NUL characters. If it was saved as UTF-16, choose that encoding.")
     separator = options.separator or _separator(head)
     records = _records(head, separator)
     if not any(record.reach for record in records):
-        raise Failure("The file is empty.")
+        raise Failure("The first lines of the file hold no values.")
     skip, names = _header(records, options.header_line)
     if len(names) > MAX_COLUMNS:
         raise Failure(f"A file can have at most {MAX_COLUMNS:,} columns.")
@@ -72,6 +74,7 @@ def read_csv(database: DuckDBPyConnection, path: Path, options: Options) -> Rows
         notes.append(f"Skipped what is above the header: “{' '.join(above[0].cells).strip()[:100]}”.")
     _load(database, path, separator, skip, len(names), trim=not options.as_text)
     columns = _tidy(database, [TextColumn(f"c{place}", name) for place, name in enumerate(names)], notes)
+    _settle_last_row(database, columns, options.last_row)
     values = [column.sql for column in columns]
     if not options.as_text:
         typing = Typing(database, columns, notes, separator=separator)
@@ -114,16 +117,29 @@ def _header(records: list[Record], line: int | None) -> tuple[int, list[str]]:
         return 0, [""] * reach
     if line is None:
         place = next(place for place in range(len(records)) if not _is_title(records, place, reach))
-        if value := next(filter(LIKE_DATA.fullmatch, map(str.strip, records[place].cells)), None):
-            raise Failure(
-                f"Line {records[place].line} holds “{value}”, which looks like data and not a column's name. "
-                "Enter the header's line, or 0 if the file has no header."
-            )
+        _refuse_doubtful_header(records[place], [each for each in records[place + 1 :] if each.reach])
     elif (place := next((n for n, each in enumerate(records) if each.line == line and each.reach), -1)) < 0:
         raise Failure(f"There is no header on line {line}.")
     header = records[place]
     names = [cell.strip() for cell in header.cells]
     return place + 1, names[: max(header.reach, reach)]
+
+
+def _refuse_doubtful_header(header: Record, rows: list[Record]) -> None:
+    if value := next(filter(LIKE_DATA.fullmatch, map(str.strip, header.cells)), None):
+        raise Failure(
+            f"Line {header.line} holds “{value}”, which looks like data and not a column's name. "
+            "Enter the header's line, or 0 if the file has no header."
+        )
+    if len(rows) < 3 or any(LIKE_DATA.fullmatch(cell.strip()) for cell in rows[0].cells):
+        return
+    for first, *others in zip(*(row.cells for row in rows), strict=False):
+        is_a_word = first.strip().upper() not in ("", *NO_VALUE)
+        if is_a_word and all(LIKE_DATA.fullmatch(cell.strip()) for cell in others):
+            raise Failure(
+                f"Line {rows[0].line} holds “{first.strip()[:100]}” above numbers, like a second header or a "
+                "row of units. Remove the line that is not needed, or enter the header's line."
+            )
 
 
 def _is_title(records: list[Record], place: int, reach: int) -> bool:
@@ -169,3 +185,15 @@ def _tidy(database: DuckDBPyConnection, columns: list[TextColumn], notes: list[s
             notes.append(f"Skipped the rows that repeat the header: {repeats:,}.")
     [counts] = database.execute("SELECT count(COLUMNS(*)) FROM cells").fetchall()
     return [column for column, count in zip(columns, counts, strict=True) if column.name or count]
+
+
+def _settle_last_row(database: DuckDBPyConnection, columns: list[TextColumn], choice: str) -> None:
+    """A row of totals would count everything twice, but there are also companies called Total."""
+    last = "FROM cells WHERE rowid = (SELECT max(rowid) FROM cells)"
+    if choice == "skip":
+        database.execute(f"DELETE {last}")
+    elif not choice:
+        first_value = f"coalesce({', '.join(column.sql for column in columns)})"
+        for (value,) in database.execute(f"SELECT {first_value} {last}").fetchall():
+            if re.fullmatch(LIKE_A_TOTAL, value):
+                raise Failure(f"The last row starts with “{value[:100]}”. Say whether to keep or skip it.")

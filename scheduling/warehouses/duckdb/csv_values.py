@@ -13,14 +13,14 @@ from scheduling.errors import Failure
 
 from .googlesql.values import string_sql
 
-NO_VALUE = "'NULL', 'NA', 'N/A', '#N/A', 'NAN', 'NONE', '-', '\\N'"  # in a column of numbers or dates
+NO_VALUE = ("NULL", "NA", "N/A", "#N/A", "NAN", "NONE", "-")  # in a column of numbers or dates
 CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 ISO_DATE = r"\d{4}-\d\d-\d\d"
 # Each type, and the values that plainly have it. A leading zero or plus marks an ID or a phone number.
 NUMBERS = {
-    "BIGINT": r"-?(0|[1-9]\d*)",
+    "BIGINT": r"-?(0|[1-9]\d*)(\.0)?",  # as pandas writes whole numbers in a column that has gaps
     "DECIMAL(38, 9)": r"-?(0|[1-9]\d*)(\.\d{1,9})?",
-    "DOUBLE": r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d{1,2})?",
+    "DOUBLE": r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]\d{1,2})?",
 }
 OTHERS = {
     "BOOLEAN": "(?i)true|false",
@@ -29,6 +29,10 @@ OTHERS = {
     "TIMESTAMP": f"{ISO_DATE}([T ]{CLOCK})?",
     "TIMESTAMPTZ": rf"{ISO_DATE}[T ]{CLOCK}(Z| UTC|[+-]\d\d(:?\d\d)?)",
 }
+# Digits and minus signs as word processors and East Asian keyboards write them, and their plain forms.
+FANCY_DIGITS = "".join(map(chr, range(0xFF10, 0xFF1A))) + "\uff0e\uff0c\uff0d\u2212\u2013"
+PLAIN_DIGITS = "0123456789.,---"
+GROUPING = "'\u2019 \u00a0\u202f"  # beside whichever of point and comma is not the decimal mark
 DATES_BEYOND_DOUBT = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y"] + [
     shape.replace("MONTH", month)
     for shape in ("%d MONTH %Y", "%d-MONTH-%Y", "MONTH %d, %Y")
@@ -44,7 +48,13 @@ class TextColumn(NamedTuple):
 
     @property
     def value(self) -> str:
-        return f"CASE WHEN upper({self.sql}) NOT IN ({NO_VALUE}) THEN {self.sql} END"
+        return f"CASE WHEN upper({self.sql}) NOT IN {NO_VALUE} THEN {self.sql} END"
+
+    @property
+    def number(self) -> str:
+        """The value with plain digits, and a minus in front where an accountant has (5) or 5-."""
+        plain = f"translate({self.value}, '{FANCY_DIGITS}', '{PLAIN_DIGITS}')"
+        return rf"regexp_replace({plain}, '^\((.+)\)$|^(.+)-$', '-\1\2')"
 
 
 class Convention(NamedTuple):
@@ -94,29 +104,28 @@ class Typing:
                         f"“{example}” in the column “{column.name}” could have "
                         f"{' or '.join(convention.ways.values())}. Choose the {convention.question}."
                     )
-                way = next(iter(ways))
+                ways, way = {"": next(iter(ways.values()))}, ""  # both give the same values
             if way in ways:
                 picked[column] = ways[way]
-                if way and ways[way] != self._cast(column, column.value, NUMBERS):
+                if way:
                     self.notes.append(f"Read “{column.name}” with {convention.ways[way]}.")
         return picked
 
     def _numbers(self, column: TextColumn) -> dict[str, str]:
-        """The column as numbers under each decimal mark that fits it, or under "" if it has no mark."""
-        value = column.value
-        if whole := self._cast(column, value, {"BIGINT": NUMBERS["BIGINT"]}):
-            return {"": whole}
+        """The column as numbers under each decimal mark that fits it, or under "" if there is no doubt."""
+        # Where commas separate values, a point means what it seems to.
+        plain = NUMBERS if self.separator == "," else {"BIGINT": r"-?(0|[1-9]\d*)"}
+        if number := self._cast(column, column.value, plain):
+            return {"": number}
         readings = {}
-        if plain := self._cast(column, value, NUMBERS):
-            readings["."] = plain
-            if self.separator == ",":  # where commas separate values, a point means what it seems to
-                return {"": plain}
-        for mark, group in ((".", "[,'’ \u00a0\u202f]"), (",", "[.'’ \u00a0\u202f]")):
-            shape = rf"-?(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)([{mark}]\d+)?"
-            if mark not in readings and self._fits(column, _matches(value, shape)):
-                text = f"replace(regexp_replace({value}, {string_sql(group)}, '', 'g'), ',', '.')"
-                if number := self._cast(column, text, NUMBERS):
-                    readings[mark] = number
+        for mark, other in (".,", ",."):
+            group = f"[{other}{GROUPING}]"
+            shape = rf"-?(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)([{mark}]\d+)?([eE][+-]\d+)?"
+            text = f"replace(regexp_replace({column.number}, {string_sql(group)}, '', 'g'), ',', '.')"
+            if self._fits(column, _matches(column.number, shape)) and (
+                number := self._cast(column, text, NUMBERS)
+            ):
+                readings[mark] = number
         return readings
 
     def _dates(self, column: TextColumn) -> dict[str, str]:
@@ -139,7 +148,7 @@ class Typing:
             if word := self._first(column, f"{column.value} IS NULL"):
                 self.notes.append(f"Read “{word}” in “{column.name}” as NULL.")
             return
-        numeric = _matches(column.sql, r"[^\pL]*\d[^\pL]*")
+        numeric = _matches(column.sql, r"[^\pL]*\d[^\pL]*( \pL{1,3})?")
         share = f"SELECT avg(({numeric})::INT) FROM (FROM cells WHERE {column.sql} IS NOT NULL LIMIT 1000)"
         if self.database.execute(share).fetchall()[0][0] > 0.5:
             plain = _matches(column.value, f"{NUMBERS['DOUBLE']}|{ISO_DATE}")

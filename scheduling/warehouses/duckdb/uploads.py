@@ -3,10 +3,11 @@
 This happens in a database of its own, which can reach nothing but the file and a scratch folder.
 """
 
+import json
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -29,8 +30,9 @@ from .transfers import nearest_type
 
 MAX_ROWS = 100_000_000  # a small Parquet file can hold very many
 # The reader would guess whether 01-02-2024 is in January, and would make objects of many keys into maps.
-JSON_OPTIONS = """format = 'newline_delimited', records = true, sample_size = -1, maximum_depth = 15,
-    dateformat = 'iso', timestampformat = 'iso', map_inference_threshold = -1, field_appearance_threshold = 0"""
+JSON_OPTIONS = """format = 'auto', records = true, sample_size = -1, maximum_depth = 15,
+    dateformat = 'iso', timestampformat = 'iso',
+    map_inference_threshold = -1, field_appearance_threshold = 0"""
 
 
 class Conversion(NamedTuple):
@@ -78,15 +80,33 @@ def _database(files: list[Path], scratch: str, memory_limit: str) -> Iterator[Du
 
 def _read(database: DuckDBPyConnection, original: Path, text: Path, kind: str, options: Options) -> Rows:
     if kind == "parquet":
-        reader = f"read_parquet({string_sql(str(original))}, hive_partitioning = false)"
-    else:
-        _copy_as_utf8(original, text, options.encoding)
-        if kind == "csv":
-            return read_csv(database, text, options)
-        reader = f"read_json({string_sql(str(text))}, {JSON_OPTIONS})"
-        database.execute(f"CREATE TABLE records AS FROM {reader}")
-        reader = "records"
-    return Rows(f"FROM {reader}", database.sql(f"FROM {reader}").columns, [])
+        query = f"FROM read_parquet({string_sql(str(original))}, hive_partitioning = false)"
+        return Rows(query, database.sql(query).columns, [])
+    _copy_as_utf8(original, text, options.encoding)
+    return read_csv(database, text, options) if kind == "csv" else _read_json(database, text)
+
+
+def _read_json(database: DuckDBPyConnection, path: Path) -> Rows:
+    try:
+        database.execute(f"CREATE TABLE records AS FROM read_json({string_sql(str(path))}, {JSON_OPTIONS})")
+    except (duckdb.InvalidInputException, duckdb.BinderException):
+        _find_bad_line(path)
+        raise
+    records = database.sql("FROM records")
+    mixed = (name for name, kind in zip(records.columns, records.types, strict=True) if str(kind) == "JSON")
+    notes = [f"Kept “{name}” as JSON, since its values are not all of one kind." for name in mixed]
+    return Rows("FROM records", records.columns, notes)
+
+
+def _find_bad_line(path: Path) -> None:
+    """DuckDB's own message counts lines in its own way, and does not show them."""
+    with path.open(encoding="utf-8") as file:
+        lines = ((number, line.strip()) for number, line in enumerate(file, start=1) if line.strip())
+        for number, line in lines:
+            with suppress(ValueError, RecursionError):
+                if isinstance(json.loads(line), dict):
+                    continue
+            raise Failure(f"Line {number:,} is not one JSON object: “{line[:100]}”.")
 
 
 def _copy_as_utf8(original: Path, text: Path, encoding: str) -> None:
@@ -95,6 +115,9 @@ def _copy_as_utf8(original: Path, text: Path, encoding: str) -> None:
             shutil.copyfileobj(source, copy)
     except UnicodeError:
         raise Failure("The file is not text in this encoding. Choose the one that it was saved in.") from None
+    with text.open(encoding="utf-8") as copy:
+        if not any(map(str.strip, copy)):
+            raise Failure("The file is empty.")
 
 
 def _columns(database: DuckDBPyConnection, rows: Rows) -> Iterator[Value]:

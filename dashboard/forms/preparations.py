@@ -1,0 +1,82 @@
+import re
+from typing import Any
+
+from django import forms
+
+from dashboard.forms.base import PaneForm
+from dashboard.forms.runs import new_request_key
+from dashboard.forms.schedules import ScheduleForm
+from dashboard.forms.selections import offer_accounts
+from dashboard.forms.steps import TableField
+from scheduling.models import DataPreparation, ServiceAccount, User, WorkflowConfig
+from scheduling.preparations import sqlx
+from scheduling.services.preparations import name_from_file
+
+ID_HELP = "Letters, digits, hyphens and underscores."
+
+
+class CreateForm(PaneForm):
+    name = forms.CharField(label="ID", help_text=ID_HELP)
+    source = TableField("Source table", help_text="Or leave this empty, and pick one from a list next.")
+
+
+class ImportForm(PaneForm):
+    file = forms.FileField(
+        widget=forms.FileInput({"accept": ".sqlx"}),
+        help_text=f"A .dp.sqlx file of up to {sqlx.MAX_BYTES // 10**6} MB.",
+    )
+    name = forms.CharField(label="ID", required=False, help_text=f"{ID_HELP} By default, the file's name.")
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if "file" in data and not data.get("name"):
+            data["name"] = re.sub(r"[^A-Za-z0-9_-]+", "-", name_from_file(data["file"].name))
+        return data
+
+
+class AccountForm(PaneForm):
+    """As whom the draft is previewed and run. It has no field on DuckDB."""
+
+    service_account = forms.ModelChoiceField(ServiceAccount.objects.none(), required=False)
+
+    def __init__(self, data: Any, *, preparation: DataPreparation, user: User) -> None:
+        current = preparation.service_account_id
+        super().__init__(data, initial={"service_account": current})
+        if preparation.repository.on_bigquery:
+            offer_accounts(self.fields["service_account"], preparation.repository, user, current)
+        else:
+            self.drop("service_account")
+
+
+class RunDraftForm(AccountForm):
+    version = forms.IntegerField(widget=forms.HiddenInput)
+    request_key = forms.CharField(widget=forms.HiddenInput, initial=new_request_key, required=False)
+
+
+class DeployForm(PaneForm):
+    version = forms.IntegerField(widget=forms.HiddenInput)
+    note = forms.CharField(max_length=200, required=False, help_text="Why, for whoever reads the history.")
+
+
+class PreparationScheduleForm(ScheduleForm):
+    intro = "A schedule runs the latest deployed version, and never the draft."
+
+    class Meta:
+        model = WorkflowConfig
+        fields = ["name", "service_account", *ScheduleForm.FIELDS, "after"]
+
+    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        schedule, repository = self.instance, self.instance.repository
+        fields: Any = self.fields
+        fields["after"].queryset = WorkflowConfig.objects.filter(repository=repository).exclude(
+            pk=schedule.pk
+        )
+        fields["after"].empty_label = "Nothing"
+        if repository.on_bigquery:
+            offer_accounts(fields["service_account"], repository, user, schedule.service_account_id)
+        else:
+            self.drop("service_account")
+
+    def layout(self) -> list[Any]:
+        return ["name", *self.present("service_account"), self.schedule_layout(), "after"]
