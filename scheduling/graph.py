@@ -164,11 +164,12 @@ class Graph:
                     raise Failure(f"“{name}” could mean {' or '.join(map(str, targets))}. Use the full name.")
         return None
 
+    def dependencies_of(self, target: Target) -> tuple[Target, ...]:
+        return self.actions[target].dependencies if target in self.actions else ()
+
     def upstream(self, targets: Iterable[Target]) -> set[Target]:
         """These targets and all that they depend on."""
-        return _walk(
-            targets, lambda target: self.actions[target].dependencies if target in self.actions else ()
-        )
+        return _walk(targets, self.dependencies_of)
 
     def downstream(self, targets: Iterable[Target]) -> set[Target]:
         """These targets and all that depends on them."""

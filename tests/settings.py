@@ -4,7 +4,9 @@ import atexit
 import os
 import shutil
 import tempfile
+from dataclasses import asdict
 
+from scheduling.google.connection import Endpoints
 from tests.support.git import shared_cache
 from tests.support.servers import free_port, postgres_url
 
@@ -24,6 +26,8 @@ from dashboard.settings import DATA_FOLDER, DATABASES  # noqa: E402
 if not ON_POSTGRES:  # a file, not memory, so that threads lock each other out as they really do
     DATABASES["default"]["TEST"] = {"NAME": DATA_FOLDER / "test.sqlite3"}
 CACHE_FOLDER = shared_cache()
+# Nothing listens there, so a test that forgets its stand-ins fails without calling Google.
+GOOGLE_ENDPOINTS = dict.fromkeys(asdict(Endpoints()), f"https://127.0.0.1:{free_port()}")
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 WHITENOISE_AUTOREFRESH = True  # or every test client would scan the static files anew
 SESSION_COOKIE_AGE = 50 * 365 * 24 * 3600  # tests travel in time

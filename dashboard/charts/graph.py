@@ -31,11 +31,11 @@ class GraphChart:
         self.focus = focus
         self.actions = {action.parsed_target: action for action in actions}
         self.parents = {
-            target: [each for each in graph.actions[target].dependencies if each in self.actions]
+            target: [each for each in graph.dependencies_of(target) if each in self.actions]
             for target in self.actions
         }
         self.children = {
-            target: [each for each in graph.dependents[target] if each in self.actions]
+            target: [each for each in graph.dependents.get(target, ()) if each in self.actions]
             for target in self.actions
         }
         self.is_partial = len(actions) > MOST_NODES

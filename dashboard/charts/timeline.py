@@ -31,7 +31,7 @@ class Timeline:
         path, candidates = [], list(self.spans)
         while candidates:
             path.append(max(candidates, key=lambda target: self.spans[target][1]))
-            candidates = [each for each in self.graph.actions[path[-1]].dependencies if each in self.spans]
+            candidates = [each for each in self.graph.dependencies_of(path[-1]) if each in self.spans]
         return path[::-1]
 
     def bars(self) -> list[Bar]:

@@ -73,9 +73,11 @@ class RunNowForm(RunForm):
         run.result = workflow.live_result
         super().__init__(data, run=run, user=user)
         if workflow.preparation_id:
-            self.drop("compile_afresh", "variables")
+            self.drop("compile_afresh", "variables", "scope")
 
     def layout(self) -> list[Any]:
+        if "scope" not in self.fields:  # a data preparation is one action, so there is nothing to select
+            return [FORECAST, *self.present(*self.BIGQUERY_FIELDS)]
         changes = Div(
             *self.selection_layout(),
             *self.present("compile_afresh", "variables", *self.BIGQUERY_FIELDS),

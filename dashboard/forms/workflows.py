@@ -13,6 +13,7 @@ ADVANCED = ["after", "retries", "time_limit", "max_parallel"]
 
 
 class WorkflowForm(ScheduleForm, SelectionForm):
+    intro = "A workflow says which of a release's actions to run, and when."
     fragments = [*ScheduleForm.fragments, PICKER_LISTS, COUNT]
 
     class Meta:

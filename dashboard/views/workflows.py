@@ -2,12 +2,13 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
+from dashboard.forms.preparations import PreparationScheduleForm
 from dashboard.forms.runs import RunNowForm
 from dashboard.forms.workflows import WorkflowForm
 from dashboard.views.base import Request, actor_of, form_pane, in_repository, page, posted
 from dashboard.views.configurations import confirm_delete, records
 from dashboard.views.history import run_rows
-from scheduling.models import Repository, Role, Run, WorkflowConfig
+from scheduling.models import Repository, Role, Run, Trigger, WorkflowConfig
 from scheduling.selectors.expiry import Expiry
 from scheduling.selectors.outcomes import last_compiles
 from scheduling.services.runs import workflow_run
@@ -24,12 +25,16 @@ def workflow_named(repository: Repository, name: str) -> WorkflowConfig:
 @in_repository(Role.VIEWER)
 def detail(request: Request, repository: Repository, name: str) -> HttpResponse:
     workflow, expiry = workflow_named(repository, name), Expiry(timezone.now())
-    release = workflow.release
+    release, runs = workflow.release, expiry.runs().filter(workflow=workflow)
+    scheduled_only = workflow.preparation_id and not request.GET.get("manual")
+    if scheduled_only:
+        runs = runs.filter(trigger__in=[Trigger.SCHEDULE, Trigger.UPSTREAM])
     context = {
         "workflow": workflow,
         "release": release,
         "newest": release and last_compiles([release], expiry).get(release.pk),
-        "run_rows": run_rows(expiry.runs().filter(workflow=workflow), expiry, limit=RECENT_RUNS),
+        "scheduled_only": scheduled_only,
+        "run_rows": run_rows(runs, expiry, limit=RECENT_RUNS),
     }
     return page(request, "workflows/detail.html", context | records(request, workflow, expiry))
 
@@ -37,12 +42,13 @@ def detail(request: Request, repository: Repository, name: str) -> HttpResponse:
 @in_repository(Role.ADMIN)
 def edit(request: Request, repository: Repository, name: str = "") -> HttpResponse:
     workflow = workflow_named(repository, name) if name else WorkflowConfig(repository=repository)
+    form_class = PreparationScheduleForm if workflow.preparation_id else WorkflowForm
     return form_pane(
         request,
-        WorkflowForm(posted(request), instance=workflow, user=request.user),
+        form_class(posted(request), instance=workflow, user=request.user),
         lambda: workflow_save(actor=actor_of(request), workflow=workflow),
         title=f"Edit {name}" if name else "Create workflow configuration",
-        intro="A workflow says which of a release's actions to run, and when.",
+        intro=form_class.intro,
         submit="Save" if name else "Create",
     )
 

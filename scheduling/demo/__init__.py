@@ -7,6 +7,7 @@ from django.db import transaction
 from scheduling.actors import COMMAND_LINE
 from scheduling.demo.breakage import break_after_a_good_run
 from scheduling.demo.git import create_repository
+from scheduling.demo.preparation import install_preparation
 from scheduling.models import ReleaseConfig, Repository, User, WorkflowConfig
 from scheduling.services.errands import errand_start
 from scheduling.services.releases import release_save
@@ -49,6 +50,7 @@ def demo_install(*, folder: Path, password: str) -> None:
             {"name": "dev-build", "release": dev, "compile_first": True},
         )
     )
+    install_preparation(after=nightly)
     workflow_run(actor=actor, workflow=nightly)
     good_run = workflow_run(actor=actor, workflow=dev_build)
     errand_start(break_after_a_good_run, run_id=good_run.pk, folder=str(folder))

@@ -71,3 +71,12 @@ def unseal(sealed: str) -> str:
 def _cipher() -> Fernet:
     key = salted_hmac("formbeat.sealed", "key", settings.SECRET_KEY, algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))
+
+
+def storable(value: Any) -> Any:
+    """Text from a project or its data can hold NUL, which PostgreSQL refuses in text and in JSON."""
+    if isinstance(value, str):
+        return value.replace("\0", "\N{SYMBOL FOR NULL}")
+    if isinstance(value, dict):
+        return {storable(key): storable(each) for key, each in value.items()}
+    return [storable(each) for each in value] if isinstance(value, list) else value

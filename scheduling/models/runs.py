@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from scheduling.engines.base import ActionReport, ActionState
 from scheduling.graph import Graph
+from scheduling.models.fields import storable
 from scheduling.models.options import RunOptions
 from scheduling.models.work import Trigger, Work
 from scheduling.targets import Target
@@ -130,7 +131,7 @@ class RunAction(Timed):
     @classmethod
     def from_report(cls, run: Run, report: ActionReport) -> "RunAction":
         return cls(
-            run=run, target=str(report.target), **{name: getattr(report, name) for name in REPORT_FIELDS}
+            run=run, target=str(report.target), **{name: storable(getattr(report, name)) for name in REPORT_FIELDS}
         )
 
     def as_report(self, target: Target) -> ActionReport:

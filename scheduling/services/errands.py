@@ -8,6 +8,7 @@ from django.utils.module_loading import import_string
 
 from scheduling.errors import TryLater
 from scheduling.models import Errand, Queue, User
+from scheduling.models.fields import storable
 from scheduling.services.leases import Lease
 from scheduling.services.prompts import prompt
 
@@ -37,7 +38,7 @@ def errand_name(function: Callable[..., Any]) -> str:
 
 
 def perform(lease: Lease[Errand]) -> None:
-    lease.finish(answer=import_string(lease.row.function)(**lease.row.arguments), error="")
+    lease.finish(answer=storable(import_string(lease.row.function)(**lease.row.arguments)), error="")
 
 
 def postpone(lease: Lease[Errand], delay: TryLater) -> None:
@@ -51,4 +52,4 @@ def postpone(lease: Lease[Errand], delay: TryLater) -> None:
 
 def fail(lease: Lease[Errand], reason: str) -> None:
     logger.info("%s failed: %s", lease.row.function, reason)
-    lease.finish(error=reason)
+    lease.finish(error=storable(reason))

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from scheduling.engines import base
 from scheduling.errors import Failure, TryLater
-from scheduling.models import CompilationResult, ReleaseConfig, Run
+from scheduling.models import CompilationResult, DataPreparation, ReleaseConfig, Run
 from scheduling.selectors.waiting import compile_is_coming, run_ahead_of
 from scheduling.services.backends import engine_for
 from scheduling.services.endings import end_run, exclusively
@@ -79,6 +79,8 @@ def _result_to_run(run: Run) -> CompilationResult | None:
     if not run.follows_live:
         result = CompilationResult.objects.get(pk=run.result_id or 0)
         return None if result.is_active else result
+    if run.result and run.result.preparation_id:
+        return DataPreparation.objects.get(pk=run.result.preparation_id).live_result
     run.release = ReleaseConfig.objects.select_related("live_result").filter(pk=run.release_id or 0).first()
     if run.release and compile_is_coming(run.release, asked_by=run.created_at):
         return None

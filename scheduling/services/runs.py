@@ -83,7 +83,7 @@ def new_run(workflow: WorkflowConfig, options: Options | None = None) -> Run:
 def follow_live(actor: Actor, run: Run, workflow: WorkflowConfig) -> None:
     """Have a run take whichever result is live when it begins."""
     release = workflow.release
-    run.follows_live = release is not None
+    run.follows_live = release is not None or actor.trigger == Trigger.SCHEDULE
     run.result = workflow.live_result
     if release and workflow.compile_first and not release.pinned_at:
         release_compile(actor=actor, release=release, for_run=True)

@@ -16,6 +16,7 @@ from scheduling.models import Alert, AuditEntry, DueTime, Errand, Freeze, Run, S
 from scheduling.selectors.expiry import Expiry
 from scheduling.services.leases import turnstile
 from scheduling.services.runs import forget_runs
+from scheduling.services.tables import sweep_staging
 
 BATCH = 200
 ACTIONS_PER_BATCH = 10_000
@@ -25,6 +26,7 @@ CACHE_LIFE = timedelta(days=30)
 
 
 def sweep(now: datetime) -> None:
+    sweep_staging(now)
     expiry = Expiry(now)
     history_ends = now - expiry.periods.run_life
     steps: list[Callable[[], int]] = [

@@ -49,7 +49,7 @@ class _Runner:
         self.reports = {target: run.reports.get(target, ActionReport(target)) for target in self.actions}
         # Actions that aren't selected stay in the order, so that a failure is felt through them.
         self.dependencies = {
-            target: run.graph.actions[target].dependencies if target in run.graph.actions else ()
+            target: run.graph.dependencies_of(target)
             for target in [*self.actions, *run.graph.upstream(self.actions)]
         }
         self.order = TopologicalSorter(self.dependencies)
