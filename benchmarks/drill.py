@@ -51,6 +51,9 @@ RUNS = """
 SELECT run.title, run.due_at, run.state, run.started_at, run.finished_at, due.id IS NOT NULL
 FROM scheduling_run run LEFT JOIN scheduling_duetime due ON due.run_id = run.id AND due.due_at = run.due_at
 """
+LOCK_SENT_ACTIONS = """
+SELECT 1 FROM scheduling_runaction WHERE state = 'running' AND job_id <> '' FOR UPDATE SKIP LOCKED
+"""
 UNFINISHED = """
 SELECT (SELECT COUNT(*) FROM scheduling_run WHERE finished_at IS NULL),
        (SELECT COUNT(*) FROM scheduling_compilationresult WHERE finished_at IS NULL),
@@ -159,9 +162,11 @@ class Drill:
         self.running[name] += [self.compose.start(name) for _ in range(copies)]
 
     def _kill_in_mid_run(self) -> None:
-        in_flight = "SELECT 1 FROM scheduling_runaction WHERE state = 'running' LIMIT 1"
-        self._wait(lambda: bool(self.formbeat.query(in_flight)), seconds=30)
-        self._kill("duckdb-worker")
+        """At the worst moment: locked rows keep the worker from recording what the warehouse commits."""
+        with self.formbeat.database() as database, database.transaction():
+            self._wait(lambda: bool(database.execute(LOCK_SENT_ACTIONS).rowcount), seconds=30)
+            time.sleep(1)
+            self._kill("duckdb-worker")
 
     def _flush_redis(self) -> None:
         with redis.Redis.from_url(self.formbeat.environment["FORMBEAT_REDIS_URL"]) as client:
