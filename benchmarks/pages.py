@@ -1,0 +1,49 @@
+import time
+from http import HTTPStatus
+from statistics import median
+
+from benchmarks.clients import Client
+from benchmarks.harness import Bench, duration
+from benchmarks.measuring import percentile, timed
+from benchmarks.seeded import usual_history, with_history
+from benchmarks.server import OWNER, VIEWER
+
+LIMIT = 0.1
+SECONDS_PER_PAGE = 3  # a slow page gets fewer samples
+SPARE_QUERIES = 3  # a list that is empty in the small history needs no query for its rows
+
+
+def measure(bench: Bench) -> None:
+    """every page and API list, as an owner and as a viewer, and its queries against a tiny history"""
+    tiny, server = with_history(bench, workflows=10, runs=60), usual_history(bench)
+    routes: dict[str, bool] = {}
+    for username in (OWNER, VIEWER):
+        before, found = (each.inside("routes.survey", username, bench.only) for each in (tiny, server))
+        with server.serving():
+            [(browser, api)] = server.sign_in(username)
+            for route, page in found.items():
+                label, status = f"{username} {route}", page["status"]
+                routes[route] = routes.get(route, False) or status != HTTPStatus.NOT_FOUND
+                if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+                    bench.judge(label, f"status {status}", target="no error", met=False)
+                elif status == HTTPStatus.OK:
+                    client = api if route.startswith("API") else browser
+                    times = page_times(client, page["path"], bench.size(20, quick=2))
+                    _judge(bench, label, times, before[route]["queries"], page["queries"])
+    if absent := [route for route, seen in routes.items() if not seen]:
+        bench.note("Not measured, for want of a row to show", " ".join(absent))
+
+
+def page_times(client: Client, path: str, count: int) -> list[float]:
+    client.ask("GET", path)  # compiles its templates
+    stop_at, times = time.monotonic() + SECONDS_PER_PAGE, [timed(client.ask, "GET", path)]
+    while len(times) < count and time.monotonic() < stop_at:
+        times.append(timed(client.ask, "GET", path))
+    return times
+
+
+def _judge(bench: Bench, label: str, times: list[float], few: int, many: int) -> None:
+    p95 = percentile(times, 95)
+    figure = f"{duration(median(times))}, p95 {duration(p95)}, queries {few} → {many}"
+    met = p95 < LIMIT and many <= few + SPARE_QUERIES
+    bench.judge(label, figure, target=f"under {duration(LIMIT)}, no growth", met=met)
