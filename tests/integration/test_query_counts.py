@@ -12,8 +12,11 @@ def test_no_pages_query_count_grows_with_its_rows(shop, client):
     first = shop.workflow("first", cron="@daily", compile_first=True)
     client.force_login(shop.member(Role.ADMIN))
     urls = [
-        *map(reverse, ("home", "all_history", "repositories")),
-        *(reverse(name, args=[shop.repository.pk]) for name in ("repository", "history", "repository_settings")),
+        *map(reverse, ("home", "all_history", "repositories", "schedules")),
+        *(
+            reverse(name, args=[shop.repository.pk])
+            for name in ("repository", "history", "repository_settings")
+        ),
         first.get_absolute_url(),
         first.release.get_absolute_url(),
     ]
@@ -23,7 +26,9 @@ def test_no_pages_query_count_grows_with_its_rows(shop, client):
         shop.run(shop.workflow(name, release=release, cron="@daily", after=first))
         shop.member(Role.VIEWER, name)
         now = timezone.now()
-        DueTime.objects.create(configuration=first, due_at=now, last_due_at=now, outcome="ran", run=shop.run(first))
+        DueTime.objects.create(
+            configuration=first, due_at=now, last_due_at=now, outcome="ran", run=shop.run(first)
+        )
         counts = {}
         for url in urls * 2:  # the first visit fills the cache of graphs
             with CaptureQueriesContext(connection) as queries:

@@ -30,7 +30,14 @@ def test_markup_is_escaped_on_every_page_and_in_every_picture(shop, owner_client
     release_set_live(actor=COMMAND_LINE, release=release, result=run.result, pin_reason=MARKUP)
     assert (good.state, run.actions.filter(state="failed").count()) == ("succeeded", 2)
 
-    tabs = ["", "graph/", "timeline/", "changes/", "rerun/", *(f"actions/{each.pk}/" for each in run.actions.filter(state="failed"))]
+    tabs = [
+        "",
+        "graph/",
+        "timeline/",
+        "changes/",
+        "rerun/",
+        *(f"actions/{each.pk}/" for each in run.actions.filter(state="failed")),
+    ]
     urls = [
         "/",
         *(each.get_absolute_url() for each in (release, workflow, run.result)),
@@ -46,6 +53,10 @@ def test_markup_is_escaped_on_every_page_and_in_every_picture(shop, owner_client
 
 
 def test_a_nul_in_the_data_is_stored_and_shown(shop, owner_client):
-    shop.git.commit({"definitions/odd.sqlx": "config { type: 'assertion' }\nSELECT CODE_POINTS_TO_STRING([97, 0, 98]) AS text"})
+    shop.git.commit(
+        {
+            "definitions/odd.sqlx": "config { type: 'assertion' }\nSELECT CODE_POINTS_TO_STRING([97, 0, 98]) AS text"
+        }
+    )
     run = shop.run(shop.workflow())
     assert "a\N{SYMBOL FOR NULL}b" in owner_client.get(run.get_absolute_url()).text
