@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import duckdb
+import duckdb.sqltypes
 
 from scheduling.errors import Failure, TryLater
 
 from .googlesql.signatures import PYTHON, PythonFunction
+from .googlesql.types import NULL
 from .journal import Journal
 from .stopping import Stop
 
@@ -89,8 +91,9 @@ def _connect(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:
         raise Failure(f"The DuckDB file can't be opened: {error}") from error
     for name, declared in PYTHON.items():
         # The translator has checked the arguments' types, so DuckDB is told to pass any.
+        result = duckdb.sqltypes.SQLNULL if declared.result == NULL else declared.result.sql
         register: Callable[..., object] = connection.create_function
-        register(name, _callable(declared), None, declared.result.sql, null_handling="special")
+        register(name, _callable(declared), None, result, null_handling="special")
     connection.execute(SETUP)
     return connection
 

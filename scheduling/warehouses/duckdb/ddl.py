@@ -149,6 +149,8 @@ def _declared_field(node: exp.Expr, scope: Scope) -> Field:
         if isinstance(constraint, exp.NotNullColumnConstraint):
             field = field._replace(required=True)
         elif isinstance(constraint, exp.DefaultColumnConstraint):
+            if constraint.find(exp.Query):
+                raise Failure(f"The default of {node.name} can't hold a query.")
             stored(scope.value(constraint.this), field.type)
             field = field._replace(default=constraint.this.sql("bigquery"))
         elif isinstance(constraint, exp.Properties):

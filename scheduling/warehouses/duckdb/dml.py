@@ -160,7 +160,7 @@ def _with_field(value: Value, path: list[str], new: Value) -> Value:
     fields = [
         _with_field(field, path[1:], new) if field.sql == old.sql else field for field in value.fields()
     ]
-    failure = "error('Cannot set a field of a NULL STRUCT')"
+    failure = "fail('Cannot set a field of a NULL STRUCT')"
     return Value(
         f"(CASE WHEN {value.sql} IS NULL THEN {failure} ELSE {struct(fields).sql} END)",
         value.type,

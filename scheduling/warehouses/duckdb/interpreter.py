@@ -24,6 +24,7 @@ from .transaction import Savepoint, Transaction
 MAX_CALL_DEPTH = 50  # as in BigQuery
 MAX_VARIABLE_MEGABYTES = 100  # of all the values that one job assigns; BigQuery holds 10 MB at a time
 MAX_STATEMENTS = 100_000  # that one job runs, counting each round of a loop
+BILLING_VARIABLES = ("@@query_label", "@@reservation")  # setting them changes no result
 
 DEFINITIONS: dict[type[exp.Expr], Callable[[Any, str, Transaction, Scope], None]] = {
     exp.Create: ddl.create,
@@ -205,10 +206,13 @@ class Interpreter:
 
     def set(self, node: exp.Set) -> None:
         assignment = node.expressions[0].this if len(node.expressions) == 1 else None
-        if not isinstance(assignment, exp.EQ) or assignment.this.find(exp.Parameter):
+        if not isinstance(assignment, exp.EQ):
             raise Unsupported(node)
         value = self.scope().value(assignment.expression)
-        if isinstance(assignment.this, exp.Tuple):
+        if assignment.this.find(exp.Parameter):
+            if assignment.this.sql("bigquery").lower() not in BILLING_VARIABLES:
+                raise Unsupported(node)
+        elif isinstance(assignment.this, exp.Tuple):
             self.assign_each([dotted_name(name) for name in assignment.this.expressions], value)
         else:
             self.assign(dotted_name(assignment.this), value)

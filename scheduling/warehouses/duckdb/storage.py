@@ -28,7 +28,7 @@ def _template(sql: str, kind: Type) -> str:
             else sql
         )
         return (
-            f"CASE WHEN list_count({sql}) < len({sql}) THEN error('Array cannot have a null element')"
+            f"CASE WHEN list_count({sql}) < len({sql}) THEN fail('Array cannot have a null element')"
             f" ELSE coalesce({items}, []) END"
         )
     if kind.is_struct:
@@ -38,9 +38,7 @@ def _template(sql: str, kind: Type) -> str:
         precision, scale = (*kind.limits, 0)[:2]
         return f"CAST(CAST({sql} AS DECIMAL({precision}, {scale})) AS {kind.sql})"
     length = f"{'octet_length' if kind == BYTES else 'length'}({sql})"
-    return (
-        f"CASE WHEN {length} > {kind.limits[0]} THEN error('A value is too long for {kind}') ELSE {sql} END"
-    )
+    return f"CASE WHEN {length} > {kind.limits[0]} THEN fail('A value is too long for {kind}') ELSE {sql} END"
 
 
 def _needs_care(kind: Type) -> bool:

@@ -58,6 +58,8 @@ SAFE_CAST('yes' AS BOOL)                              => NULL
 SAFE_CAST('2024-02-30' AS DATE)                       => NULL
 SAFE_CAST('2024-02-03 10:00:00' AS DATE)              => NULL
 SAFE_CAST(b'\xff' AS STRING)                          => NULL
+CAST('20240704' AS DATE FORMAT 'YYYYMMDD')            => DATE "2024-07-04"
+SAFE_CAST('31/02/2024' AS DATE FORMAT 'DD/MM/YYYY')   => NULL
 CAST(100.0 AS STRING)                                 => "100"
 CAST(NUMERIC '100' AS STRING)                         => "100"
 CAST(NUMERIC '-0.50' AS STRING)                       => "-0.5"
@@ -203,6 +205,7 @@ JSON_VALUE('{}', 'a')                         => Invalid JSONPath
 ST_GEOGPOINT(1, 2)                            => Not supported on DuckDB: the function ST_GEOGPOINT
 CAST(1 AS BIGNUMERIC)                         => Not supported on DuckDB: the type BIGNUMERIC
 CAST(1 AS STRING FORMAT '9')                  => Not supported on DuckDB: CAST with FORMAT
+CAST('2024' AS DATE FORMAT 'YYYY')            => Not supported on DuckDB: CAST with FORMAT
 INTERVAL 1 DAY                                => Not supported on DuckDB: INTERVAL 1 DAY
 """
 

@@ -12,6 +12,7 @@ from scheduling.errors import Abandoned, Failure, TryLater
 from scheduling.targets import Target
 from scheduling.warehouses.base import MAX_JOB_ROWS, Job
 from scheduling.warehouses.duckdb import DuckDBWarehouse
+from scheduling.warehouses.duckdb.database import Database
 
 ENDLESS = "SELECT MAX(a + b) FROM UNNEST(GENERATE_ARRAY(1, 900000)) a, UNNEST(GENERATE_ARRAY(1, 900000)) b"
 APPEND = "INSERT sales.log VALUES (1); SELECT COUNT(*) AS n FROM sales.log"
@@ -25,6 +26,21 @@ warehouse = DuckDBWarehouse(pathlib.Path(sys.argv[1]))
 for number, script in enumerate(sys.argv[2:]):
     warehouse.run(Job(f"job-{number}", script))
     print("done", flush=True)
+"""
+
+FULL_DISK = """
+import pathlib, resource, sys
+from scheduling.warehouses.base import Job
+from scheduling.warehouses.duckdb import DuckDBWarehouse
+warehouse = DuckDBWarehouse(pathlib.Path(sys.argv[1]))
+rows = "SELECT FARM_FINGERPRINT(CAST(n AS STRING)) FROM UNNEST(GENERATE_ARRAY(1, 100000)) n"
+job = Job("a", f"INSERT sales.log {rows}; SELECT COUNT(*) AS n FROM sales.log")
+for limit in (100, resource.RLIM_INFINITY):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    try:
+        print(warehouse.run(job).rows)
+    except Exception as error:
+        print(type(error).__name__)
 """
 
 
@@ -118,6 +134,34 @@ def test_jobs_that_conflict_all_succeed_as_if_they_took_turns(warehouse):
     assert warehouse.query("SELECT x FROM sales.log") == [{"x": 24}]
     ((name, number),) = warehouse.query("SELECT * FROM other.latest")[0].items()
     assert name == f"column_{number}"
+
+
+def test_a_full_disk_loses_nothing_and_the_warehouse_recovers(warehouse, tmp_path):
+    warehouse.close()
+    result = subprocess.run(
+        [sys.executable, "-c", FULL_DISK, tmp_path], capture_output=True, text=True, check=True
+    )
+    assert result.stdout.splitlines() == ["Failure", "[{'n': 100000}]"]
+
+
+def test_a_connection_that_serves_no_more_is_opened_again(warehouse, tmp_path):
+    warehouse.run(Job("a", APPEND))
+    database = Database.acquire(tmp_path, "100MB")
+    database.connection.close()
+    database.release()
+    assert warehouse.run(Job("a", APPEND)).rows == [{"n": 1}]
+    assert warehouse.run(Job("b", APPEND)).rows == [{"n": 2}]
+
+
+def test_appends_are_not_lost_to_changes_of_the_tables_columns(warehouse):
+    def work(number):
+        script = f"ALTER TABLE sales.log ADD COLUMN c{number} INT64" if number % 4 == 0 else "SELECT 1"
+        warehouse.run(Job(f"job-{number}", f"INSERT sales.log (x) VALUES (1); {script}"))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(32)))
+    assert logged(warehouse) == 32
+    assert len(warehouse.query("SELECT * FROM sales.log")[0]) == 1 + 8
 
 
 @pytest.mark.parametrize("script", [ENDLESS, "LOOP SELECT 1; END LOOP"], ids=["in SQL", "between statements"])

@@ -35,6 +35,11 @@ QUERIES = {
         " WINDOW w AS (PARTITION BY shop ORDER BY id DESC) ORDER BY id",
         [(2,), (3,)],
     ),
+    "a window is partitioned by what could fail": (
+        "SELECT COUNT(*) OVER (PARTITION BY DATE_TRUNC(DATE '2024-01-30' + id, MONTH), SUBSTR(shop, 1, 0))"
+        " FROM orders ORDER BY id",
+        [(1,), (2,), (2,)],
+    ),
     "ignore nulls": (
         "SELECT LAST_VALUE(amount IGNORE NULLS) OVER (ORDER BY id) FROM orders ORDER BY id",
         [(10,), (5,), (5,)],
@@ -74,6 +79,17 @@ QUERIES = {
     "a path is an array": (
         "SELECT i.n, offset FROM orders o, o.items i WITH OFFSET WHERE id = 1 ORDER BY 2",
         [(2, 0), (1, 1)],
+    ),
+    "a path leads through an array": ("SELECT id FROM orders WHERE 'y' IN UNNEST(items.sku)", [(1,)]),
+    "parentheses do not make an array query scalar": (
+        "SELECT ARRAY((SELECT id FROM orders WHERE id > 5)), [(SELECT MAX(id) FROM orders)]",
+        [([], [3])],
+    ),
+    "an array's subquery sees its row, even after grouping": (
+        "SELECT id, ANY_VALUE(items) AS kept FROM orders GROUP BY id"
+        " HAVING (SELECT n + id FROM UNNEST(kept) WHERE sku = 'x' AND n > id) = 7"
+        " ORDER BY (SELECT i.n FROM UNNEST(kept) i LIMIT 1)",
+        [(3, [{"sku": "x", "n": 4}])],
     ),
     "correlated arrays": (
         "SELECT (SELECT SUM(n) FROM UNNEST(items)), ARRAY(SELECT AS STRUCT sku FROM UNNEST(items) LIMIT 1)"

@@ -28,6 +28,7 @@ SCRIPTS = {
         " SET s = s || r.x; END FOR; SELECT s",
         [("ba",)],
     ),
+    "labels": ("SET @@query_label = 'team:sales'; SELECT 1", [(1,)]),
     "return": ("SELECT 1; RETURN; SELECT 2", [(1,)]),
     "a handler keeps what came before the error": (
         T + "BEGIN INSERT t VALUES (2); INSERT t SELECT DIV(1, x - 1) FROM t; EXCEPTION WHEN ERROR THEN"

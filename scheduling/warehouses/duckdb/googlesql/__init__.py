@@ -5,6 +5,16 @@ signatures that have a rule. So nothing that a project writes reaches DuckDB une
 """
 
 # Importing these modules registers their rules.
-from . import calls, casts, expressions, functions, pipes, predicates, queries, set_operations
+from . import calls, casts, expressions, functions, pipes, predicates, queries, set_operations, subqueries
 
-__all__ = ["calls", "casts", "expressions", "functions", "pipes", "predicates", "queries", "set_operations"]
+__all__ = [
+    "calls",
+    "casts",
+    "expressions",
+    "functions",
+    "pipes",
+    "predicates",
+    "queries",
+    "set_operations",
+    "subqueries",
+]

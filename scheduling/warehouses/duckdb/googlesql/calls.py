@@ -10,7 +10,7 @@ from .catalog import dotted_name
 from .coercion import coerce, typed_literal
 from .expressions import arguments, member, parameter
 from .ordering import window_clauses, window_sql
-from .refusals import Unsupported
+from .refusals import Unsupported, as_written
 from .scope import EXPRESSION_RULES, Scope, translates
 from .signatures import AGGREGATE, ANALYTIC, SCALAR, call, part
 from .types import PART, TIMESTAMP
@@ -50,7 +50,7 @@ def extract(node: exp.Extract, scope: Scope) -> Value:
 def _part(node: exp.Expr) -> Value:
     inner = f"({node.expressions[0].name})" if isinstance(node, exp.Anonymous) and node.expressions else ""
     if isinstance(node, exp.Literal):
-        raise Failure(f"Expected a keyword, such as DAY, but found {node.sql('bigquery')}.")
+        raise Failure(f"Expected a keyword, such as DAY, but found {as_written(node)}.")
     return part((node.name + inner).upper())
 
 
@@ -119,6 +119,6 @@ def _scalar(name: str, nodes: list[exp.Expr], scope: Scope, *, safe: bool) -> Va
     values: list[Value] = []
     for node in nodes[: len(nodes) - len(named)]:
         if isinstance(node, exp.Alias | exp.Kwarg):
-            raise Failure(f"Syntax error in the arguments of {name}, at {node.sql('bigquery')}")
+            raise Failure(f"Syntax error in the arguments of {name}, at {as_written(node)}")
         values += [_part(node)] if len(values) in keywords else arguments([node], scope)
     return call(name, *values, named=named, safe=safe)

@@ -27,7 +27,7 @@ from .types import (
     Type,
     read_type,
 )
-from .values import Value, array, fill
+from .values import Value, array, fill, literal
 
 # DuckDB's own casts between TIMESTAMP and TIMESTAMPTZ go through a calendar library, slowly.
 UTC_CIVIL = "make_timestamp(epoch_us($0))"
@@ -104,9 +104,9 @@ def cast_expression(node: exp.Cast, scope: Scope) -> Value:
     if wanted.limits:
         raise Failure(f"A parameterized type, such as {wanted}, is not allowed in CAST.")
     # ARRAY<type>[...] arrives as a cast too, and its items need no common type of their own.
-    items = node.this.expressions if isinstance(node.this, exp.Array) and wanted.is_array else None
-    if items is not None and not any(isinstance(item, exp.Select | exp.SetOperation) for item in items):
-        built = array(wanted.element, [coerce(item, wanted.element) for item in scope.values(items)])
+    if isinstance(node.this, exp.Array) and wanted.is_array:
+        items = scope.values(node.this.expressions)
+        built = array(wanted.element, [coerce(item, wanted.element) for item in items])
         return Value(built.sql, wanted)
     value = scope.value(node.this)
     if isinstance(node, exp.TryCast) and value.type not in (wanted, NULL):
@@ -129,3 +129,12 @@ def cast(value: Value, wanted: Type) -> Value:
 @translates(EXPRESSION_RULES, exp.ParseJSON)
 def json_literal(node: exp.ParseJSON, scope: Scope) -> Value:
     return call("PARSE_JSON", scope.value(node.this))
+
+
+@translates(EXPRESSION_RULES, exp.StrToDate, exp.StrToTime)
+def cast_with_format(node: exp.Expr, scope: Scope) -> Value:
+    """sqlglot rewrites the format for PARSE_DATE, which is exact for a whole date in digits."""
+    pattern = node.text("format").replace("%F", "%Y-%m-%d")
+    if isinstance(node, exp.StrToTime) or sorted(re.findall("%.|[^-/.]", pattern)) != ["%Y", "%d", "%m"]:
+        raise Unsupported("CAST with FORMAT, except to a DATE with YYYY, MM and DD")
+    return call("PARSE_DATE", literal(pattern), scope.value(node.this), safe=bool(node.args.get("safe")))

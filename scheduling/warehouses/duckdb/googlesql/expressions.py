@@ -7,7 +7,7 @@ from sqlglot import exp
 from scheduling.errors import Failure
 
 from .coercion import condition, unify
-from .refusals import Unsupported
+from .refusals import Unsupported, as_written
 from .scope import EXPRESSION_RULES, Query, Scope, translates
 from .signatures import call, part
 from .types import BOOL, INT64, JSON, NULL, array_of
@@ -107,11 +107,11 @@ def connective(node: exp.Connector, scope: Scope) -> Value:
 @translates(EXPRESSION_RULES, exp.Column)
 def column(node: exp.Column, scope: Scope) -> Value:
     if node.is_star:
-        raise Failure(f"{node.sql('bigquery')} belongs in a select list.")
+        raise Failure(f"{as_written(node)} belongs in a select list.")
     return path([identifier.name for identifier in node.parts], scope)
 
 
-def path(names: list[str], scope: Scope) -> Value:
+def path(names: list[str], scope: Scope, *, through_arrays: bool = False) -> Value:
     if len(names) == 2 and names[1].upper() == "_TABLE_SUFFIX" and (suffix := scope.find(".".join(names))):
         return suffix.named(names[1])
     value = scope.find(names[0], has_fields=len(names) > 1)
@@ -120,11 +120,24 @@ def path(names: list[str], scope: Scope) -> Value:
             raise Unsupported(f"{names[0]}, and partitioning by ingestion time")
         raise Failure(f"Unrecognized name: {names[0]}")
     for name in names[1:]:
-        value = member(value, name)
+        value = _members(value, name) if through_arrays and value.type.is_array else member(value, name)
     # A column that happens to hold a literal is not a literal.
     return Value(
         value.sql, value.type.settled, names[-1], parts=value.parts if value.type.is_struct else None
     )
+
+
+def unnested(node: exp.Expr, scope: Scope) -> Value:
+    """The argument of UNNEST, where a path may lead through arrays of structs."""
+    if isinstance(node, exp.Column):
+        return path([identifier.name for identifier in node.parts], scope, through_arrays=True)
+    return scope.value(node)
+
+
+def _members(items: Value, name: str) -> Value:
+    field = member(Value("item", items.type.element), name)
+    sql = f"list_transform({items.sql}, lambda item: {field.sql})"
+    return Value(f"flatten({sql})", field.type) if field.type.is_array else Value(sql, array_of(field.type))
 
 
 def member(value: Value, name: str) -> Value:
@@ -162,19 +175,8 @@ def subscript(node: exp.Bracket, scope: Scope) -> Value:
 
 @translates(EXPRESSION_RULES, exp.Array)
 def array_constructor(node: exp.Array, scope: Scope) -> Value:
-    items = node.expressions
-    # Only ARRAY(...) gives a query without its own parentheses.
-    if len(items) == 1 and isinstance(items[0], exp.Select | exp.SetOperation):
-        query = scope.query(items[0])
-        return Value(f"ARRAY({query.sql})", array_of(only_column(query).type.settled))
-    values = unify(scope.values(items), "an array")
+    values = unify(scope.values(node.expressions), "an array")
     return array(values[0].type if values else NULL, values)
-
-
-@translates(EXPRESSION_RULES, exp.Subquery)
-def scalar_subquery(node: exp.Subquery, scope: Scope) -> Value:
-    query = scope.query(node)
-    return Value(f"({query.sql})", only_column(query).type.settled, node.alias)
 
 
 def only_column(query: Query) -> Value:

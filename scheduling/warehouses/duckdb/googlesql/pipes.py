@@ -13,7 +13,7 @@ from .ordering import limit_sql, order_by, sort_key
 from .pivots import pivot
 from .predicates import require_groupable
 from .queries import replacing, select_items, without
-from .refusals import Unsupported, allow_only
+from .refusals import Unsupported, allow_only, as_written
 from .scope import QUERY_RULES, Query, Scope, Source, select_list, translates
 from .set_operations import combine, with_clause
 from .sources import from_clause, join, query_source
@@ -119,7 +119,7 @@ def _rename(stage: Stage, node: exp.Expr) -> Stage:
     columns, renamed = stage.source.columns, {}
     for item in node.expressions:
         if not item.alias or not find(columns, item.this.name):
-            raise Failure(f"RENAME needs a column and its new name, but found {item.sql('bigquery')}.")
+            raise Failure(f"RENAME needs a column and its new name, but found {as_written(item)}.")
         renamed[item.this.name.lower()] = item.alias
     return stage.then([column.named(renamed.get(column.name.lower(), column.name)) for column in columns])
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 from scheduling.errors import Failure
 
 from .calls import function
-from .refusals import Unsupported, allow_only
+from .refusals import Unsupported, allow_only, as_written
 from .scope import Query, Scope, Source, select_list
 from .signatures import call
 from .values import Value, array, literal, struct
@@ -38,6 +38,8 @@ def _pivot(source: Source, node: exp.Expr, choices: exp.In, scope: Scope) -> Que
         for item in node.expressions:
             name = choice.alias or _column_name(choice, value, bool(item.alias))
             aggregate = function(item.unalias(), scope, only_where=chosen)
+            if aggregate.is_volatile:
+                raise Unsupported("a random value in PIVOT")
             columns.append(aggregate.named(f"{item.alias}_{name}" if item.alias else name))
     group = f" GROUP BY {', '.join(key.sql for key in keys)}" if keys else ""
     return Query(f"SELECT {select_list(columns)} FROM {source.sql}{group}", columns)
@@ -54,7 +56,7 @@ def _column_name(choice: exp.Expr, value: Value, has_prefix: bool) -> str:
         )
     if isinstance(value.constant, str) and re.fullmatch(r"[\w -]+", value.constant):
         return value.constant
-    raise Unsupported(f"the PIVOT value {choice.sql('bigquery')} without an alias")
+    raise Unsupported(f"the PIVOT value {as_written(choice)} without an alias")
 
 
 def _unpivot(source: Source, node: exp.Expr, choices: exp.In, scope: Scope) -> Query:

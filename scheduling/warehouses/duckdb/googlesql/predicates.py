@@ -5,7 +5,7 @@ from sqlglot import exp
 from scheduling.errors import Failure
 
 from .coercion import condition, unify
-from .expressions import only_column
+from .expressions import only_column, unnested
 from .refusals import Unsupported, allow_only
 from .scope import EXPRESSION_RULES, Query, Scope, translates
 from .signatures import Template, call, define
@@ -113,17 +113,12 @@ def like(node: exp.Like, scope: Scope) -> Value:
     return Value(f"({joint.join(tests)})", BOOL)
 
 
-@translates(EXPRESSION_RULES, exp.Exists)
-def exists(node: exp.Exists, scope: Scope) -> Value:
-    return Value(f"(EXISTS ({scope.query(node.this).sql}))", BOOL)
-
-
 @translates(EXPRESSION_RULES, exp.In)
 def membership(node: exp.In, scope: Scope) -> Value:
     allow_only(node, "this", "expressions", "query", "unnest")
     value = scope.value(node.this)
     if unnest := node.args.get("unnest"):
-        return call("IN UNNEST", value, scope.value(unnest.expressions[0]))
+        return call("IN UNNEST", value, unnested(unnest.expressions[0], scope))
     if query := node.args.get("query"):
         return _in_query(value, scope.query(query), scope)
     if not node.expressions:

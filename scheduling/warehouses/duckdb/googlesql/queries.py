@@ -12,7 +12,7 @@ from .coercion import condition
 from .expressions import path
 from .ordering import limit_sql, order_by, selected, sort_key
 from .predicates import require_groupable
-from .refusals import Unsupported, allow_only
+from .refusals import Unsupported, allow_only, as_written
 from .scope import QUERY_RULES, Query, Scope, Source, select_list, translates
 from .set_operations import with_clause
 from .sources import from_clause
@@ -69,7 +69,7 @@ def select(node: exp.Select, outer: Scope) -> Query:
     sql = f" FROM {source.sql}" if source.sql else ""
     if where := clause("where"):
         sql += f" WHERE {condition(scope.value(where.this), 'WHERE')}"
-    output = _output(columns, clause("kind"))
+    output = output_columns(columns, clause("kind"))
     if group := clause("group"):
         sql += _group_by(group, items, scope, by_position=output is columns)
     for name in ("having", "qualify"):
@@ -126,7 +126,7 @@ def _collects_in_order(node: exp.Select, source: Source) -> bool:
     )
 
 
-def _output(columns: list[Value], kind: str | None) -> list[Value]:
+def output_columns(columns: list[Value], kind: str | None) -> list[Value]:
     if kind == "VALUE" and len(columns) != 1:
         raise Failure("SELECT AS VALUE must have exactly one column.")
     return [struct(columns)] if kind == "STRUCT" else columns
@@ -214,4 +214,4 @@ def _refuse_overlapping_sets(group: exp.Group) -> None:
         read = list(key.find_all(exp.Column))
         computed = type(key) not in (exp.Column, exp.Paren, *GROUPING_SETS)
         if computed and read and all(column in keys for column in read):
-            raise Unsupported(f"grouping sets of both {key.sql('bigquery')} and its columns; use an alias")
+            raise Unsupported(f"grouping sets of both {as_written(key)} and its columns; use an alias")

@@ -11,7 +11,7 @@ class Unsupported(Failure):
     """BigQuery may well run this. A script's exception handler must not mistake it for BigQuery's error."""
 
     def __init__(self, what: str | exp.Expr) -> None:
-        text = what if isinstance(what, str) else _as_written(what)
+        text = what if isinstance(what, str) else as_written(what)
         super().__init__(f"Not supported on DuckDB: {textwrap.shorten(text, 160, placeholder=' ...')}")
 
 
@@ -19,11 +19,11 @@ def allow_only(node: exp.Expr, *clauses: str) -> None:
     """Refuse a node that has any other clause, since ignoring it might change the result."""
     for name, clause in node.args.items():
         if clause and name not in clauses:
-            raise Unsupported(clause if isinstance(clause, exp.Expr) and _as_written(clause) else node)
+            raise Unsupported(clause if isinstance(clause, exp.Expr) and as_written(clause) else node)
 
 
-def _as_written(node: exp.Expr) -> str:
+def as_written(node: exp.Expr) -> str:
     try:
         return node.sql("bigquery", comments=False)
-    except ValueError:  # sqlglot can't write our nodes for pipe syntax
-        return f"this {node.key.upper()} with pipe syntax"
+    except ValueError:  # sqlglot can't write the nodes that we add
+        return f"this form of {node.key.upper()}"

@@ -54,7 +54,7 @@ def _recursion(table: exp.CTE, scope: Scope) -> Query:
     rows = base._replace(sql=f'SELECT * EXCLUDE ("#round") FROM {name}')
     step = _naming(scope, table.alias, rows).query(union.expression)
     step = conform(step, [column.type.settled for column in base.columns], scope)
-    next_round = (
+    next_round = (  # error() is volatile, which keeps DuckDB from pruning the column as unused
         f'(SELECT CASE WHEN max("#round") >= {MAX_RECURSION} THEN'
         f" error('A recursive query ran for more than {MAX_RECURSION} rounds.')"
         f' ELSE max("#round") + 1 END FROM {name})'

@@ -9,7 +9,7 @@ from scheduling.errors import Failure
 from . import routines
 from .catalog import Entry, Key, Kind, dotted_name
 from .coercion import condition
-from .expressions import path
+from .expressions import path, unnested
 from .information_schema import information_schema
 from .pivots import pivot
 from .refusals import Unsupported, allow_only
@@ -73,7 +73,7 @@ def _item(node: exp.Expr, left: Source, scope: Scope) -> Source:
         alias = next(iter(node.alias_column_names), "")
         if len(node.expressions) != 1:
             raise Unsupported(node)
-        return _unnest(scope.inner(left).value(node.expressions[0]), alias, node.text("offset"), scope)
+        return _unnest(unnested(node.expressions[0], scope.inner(left)), alias, node.text("offset"), scope)
     if node.alias_column_names:
         raise Failure(f"Syntax error: the alias {node.alias} can't have a list of columns")
     if isinstance(node, exp.Table):
@@ -132,7 +132,7 @@ def _table(node: exp.Table, left: Source, scope: Scope) -> Source:
         return query_source(query, node.alias, scope)
     lateral = scope.inner(left)
     if len(names) > 1 and not node.meta.get("quoted_table") and lateral.has_table(names[0]):
-        return _unnest(path(names, lateral), alias, node.text("offset"), scope)
+        return _unnest(path(names, lateral, through_arrays=True), alias, node.text("offset"), scope)
     if node.args.get("offset"):
         raise Failure(f"WITH OFFSET needs an array, but {name} is a table.")
     if name.lower() in scope.named_queries:

@@ -34,6 +34,10 @@ BITWISE_LEVELS: list[dict[tuple[TokenType, ...], type[exp.Binary]]] = [
 ]
 
 
+class ArrayQuery(exp.Expression):
+    """ARRAY(query). sqlglot's own node does not tell ARRAY((query)) from [(query)]."""
+
+
 class Pipe(exp.Select):
     """A query in pipe syntax: `this` is a query or a FROM clause, and `operators` follow it."""
 
@@ -64,7 +68,8 @@ class Parser(BigQueryParser):
     # Every call stays a name with arguments, to be looked up among our own signatures.
     FUNCTIONS = {}
     FUNCTION_PARSERS = {
-        name: BigQueryParser.FUNCTION_PARSERS[name] for name in ("ARRAY", "CAST", "EXTRACT", "SAFE_CAST")
+        **{name: BigQueryParser.FUNCTION_PARSERS[name] for name in ("CAST", "EXTRACT", "SAFE_CAST")},
+        "ARRAY": lambda self: self.expression(ArrayQuery(this=self._parse_statement())),
     }
     NO_PAREN_FUNCTION_PARSERS = {
         name: BigQueryParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("ANY", "CASE")

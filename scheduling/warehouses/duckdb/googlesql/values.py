@@ -11,7 +11,7 @@ from .types import BOOL, BYTES, FLOAT64, INT64, NULL, STRING, Type, array_of, sq
 
 PLACEHOLDER = re.compile(r"\$(\d+|\*)")
 VOLATILE = re.compile(r"\b(random|uuid)\(\)")
-ERROR_CALL = re.compile(r"\berror\('[^']*'\)")
+FAIL_CALL = re.compile(r"\bfail\('[^']*'\)")
 COLUMN = re.compile(r'_t\d+\."\w+"')
 LONGEST_REPEATED_SQL = 300
 
@@ -104,7 +104,7 @@ def fill(template: str, *arguments: Value) -> str:
     used = PLACEHOLDER.findall(template)
     texts = [argument.sql for argument in arguments]
     if safe := template.startswith("TRY("):
-        template = ERROR_CALL.sub("NULL", template)  # which DuckDB does not allow in TRY
+        template = FAIL_CALL.sub("NULL", template)  # the same result, sooner
     bound = ""
     if safe or _must_bind(template, used, arguments):
         for index, argument in enumerate(arguments):

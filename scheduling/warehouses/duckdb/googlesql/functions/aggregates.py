@@ -23,7 +23,7 @@ def _ordered(template: str, key: int = 0) -> Template:
 def _statistic(call: str) -> str:
     """Any input that is not finite makes the result NaN."""
     finite = "bool_and[[isfinite($0 + 0 * $1)]]" if "$1" in call else "bool_and[[isfinite($0)]]"
-    overflow = "error('Floating point overflow')"
+    overflow = "fail('Floating point overflow')"
     return f"CASE WHEN NOT {finite} THEN {call} * {NAN} WHEN isinf({call}) THEN {overflow} ELSE {call} END"
 
 
@@ -33,7 +33,7 @@ def _fraction(template: str) -> Template:
         if fraction.constant is not None and not 0 <= fraction.constant <= 1:
             raise Failure("A percentile must be between 0 and 1.")
         if value.type == FLOAT64:  # DuckDB sorts NaN last, and BigQuery first
-            refusal = "error('Not supported on DuckDB: NaN in a percentile')"
+            refusal = "fail('Not supported on DuckDB: NaN in a percentile')"
             return f"CASE WHEN isnan(max[[$0]]) THEN {refusal} ELSE {template} END"
         return template
 
@@ -67,7 +67,7 @@ define(
         "SUM(INT64) INT64": "CAST(sum[[$0]] AS BIGINT)",
         "SUM(NUMERIC) NUMERIC": "sum[[$0]]",
         "SUM(FLOAT64) FLOAT64": "CASE WHEN isinf(sum[[$0]]) AND isfinite(min[[$0]]) AND isfinite(max[[$0]])"
-        " THEN error('Floating point overflow in SUM') ELSE sum[[$0]] END",
+        " THEN fail('Floating point overflow in SUM') ELSE sum[[$0]] END",
         "AVG(INT64) FLOAT64": "avg[[$0]]",
         "AVG(NUMERIC) NUMERIC": "numeric_divide(sum[[$0]], CAST(count[[$0]] AS DECIMAL(38,9)))",
         "AVG(FLOAT64) FLOAT64": "avg[[$0]]",
@@ -81,7 +81,7 @@ define(
         **{f"{name}(INT64) INT64": f"{name}[[$0]]" for name in ("BIT_AND", "BIT_OR", "BIT_XOR")},
         "ARRAY_AGG(T) ARRAY<T>": "list[[$0]]",
         "ARRAY_CONCAT_AGG(ARRAY<T>) ARRAY<T>": "flatten(list[[$0]])",
-        "STRING_AGG(STRING, STRING=',') STRING": "CASE WHEN $1 IS NULL THEN error('The delimiter is NULL')"
+        "STRING_AGG(STRING, STRING=',') STRING": "CASE WHEN $1 IS NULL THEN fail('The delimiter is NULL')"
         " ELSE list_aggregate(list[[$0]], 'string_agg', $1) END",
         "STDDEV|STDDEV_SAMP(FLOAT64) FLOAT64": _statistic("stddev_samp[[$0]]"),
         "STDDEV_POP(FLOAT64) FLOAT64": _statistic("stddev_pop[[$0]]"),

@@ -21,18 +21,18 @@ def _element(first: int, otherwise: str) -> str:
 
 
 def _end(position: int) -> str:
-    return f"CASE WHEN len($0) = 0 THEN error('The array is empty') ELSE list_extract($0, {position}) END"
+    return f"CASE WHEN len($0) = 0 THEN fail('The array is empty') ELSE list_extract($0, {position}) END"
 
 
 def series(step: str, steps: str, expression: str) -> str:
     return (
-        f"CASE WHEN {step} = 0 THEN error('Sequence step cannot be 0')"
-        f" WHEN {steps} >= {MAX_GENERATED} THEN error('{TOO_LONG}')"
+        f"CASE WHEN {step} = 0 THEN fail('Sequence step cannot be 0')"
+        f" WHEN {steps} >= {MAX_GENERATED} THEN fail('{TOO_LONG}')"
         f" ELSE {expression} END"
     )
 
 
-OUT_OF_BOUNDS = "error('Array index is out of bounds')"
+OUT_OF_BOUNDS = "fail('Array index is out of bounds')"
 
 define(
     {
@@ -53,8 +53,8 @@ define(
             "$2", "($1::HUGEINT - $0) // $2", "generate_series($0, $1, $2)"
         ),
         "RANGE_BUCKET(T, ARRAY<T>) INT64": "CASE"
-        " WHEN list_count($1) < len($1) THEN error('The boundaries of RANGE_BUCKET must not hold NULL')"
-        " WHEN list_sort($1) != $1 THEN error('The boundaries of RANGE_BUCKET must be in ascending order')"
+        " WHEN list_count($1) < len($1) THEN fail('The boundaries of RANGE_BUCKET must not hold NULL')"
+        " WHEN list_sort($1) != $1 THEN fail('The boundaries of RANGE_BUCKET must be in ascending order')"
         " WHEN $0 IS NOT NULL AND NOT (typeof($0) = 'DOUBLE' AND $0::VARCHAR LIKE '%nan')"
         " THEN len(list_filter($1, lambda bound: bound <= $0)) END",
     }

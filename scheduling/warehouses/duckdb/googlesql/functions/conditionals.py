@@ -1,9 +1,15 @@
 """Choosing among values."""
 
 from ..predicates import require_comparable
-from ..signatures import Template, define
+from ..signatures import Template, define, in_python
 from ..types import FLOAT64
 from ..values import Value
+
+
+@in_python("fail(STRING) NULL")
+def _fail(message: str) -> None:
+    """For a branch of CASE in any template. DuckDB's error() is volatile, so PARTITION BY rejects it."""
+    raise ValueError(message)
 
 
 def _extreme(function: str) -> Template:

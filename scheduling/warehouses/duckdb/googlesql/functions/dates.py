@@ -44,7 +44,7 @@ def _from_microseconds(microseconds: str, kind: Type) -> str:
         else f"CAST(make_timestamp({microseconds}) AS {kind.sql})"
     )
     outside = f"{microseconds} NOT BETWEEN {FIRST_MICROSECOND} AND {LAST_MICROSECOND}"
-    return f"CASE WHEN {outside} THEN error('{kind} value is out of range') ELSE {built} END"
+    return f"CASE WHEN {outside} THEN fail('{kind} value is out of range') ELSE {built} END"
 
 
 def _add(value: Value, count: Value, part: Value, *, sign: str) -> str:

@@ -27,7 +27,7 @@ def _finite(expression: str) -> str:
     """Finite arguments must give a finite result."""
     finite = " AND ".join(f"isfinite(${index})" for index in (0, 1) if f"${index}" in expression)
     failed = f"NOT isfinite({expression}) AND {finite}"
-    return f"CASE WHEN {failed} THEN error('Floating point overflow or error') ELSE {expression} END"
+    return f"CASE WHEN {failed} THEN fail('Floating point overflow or error') ELSE {expression} END"
 
 
 @in_python("numeric_divide(NUMERIC, NUMERIC) NUMERIC")
@@ -101,7 +101,7 @@ def _periodic(function: str) -> str:
 
 
 def _within(domain: str, expression: str) -> str:
-    return f"CASE WHEN NOT ({domain} OR isnan($0)) THEN error('Argument out of range') ELSE {expression} END"
+    return f"CASE WHEN NOT ({domain} OR isnan($0)) THEN fail('Argument out of range') ELSE {expression} END"
 
 
 def _logarithm(function: str) -> str:

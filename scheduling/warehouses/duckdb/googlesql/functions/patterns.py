@@ -41,12 +41,12 @@ define(
         "REGEXP_REPLACE(STRING, STRING, STRING) STRING": "regexp_replace($0, $1, $2, 'g')",
         "REGEXP_EXTRACT|REGEXP_SUBSTR(STRING, STRING) STRING": f"{_matches('$0')}[1]",
         "REGEXP_EXTRACT|REGEXP_SUBSTR(STRING, STRING, INT64, INT64=1) STRING": "CASE WHEN $2 < 1 OR $3 < 1"
-        " THEN error('Position and occurrence must be positive')"
+        " THEN fail('Position and occurrence must be positive')"
         f" WHEN $2 <= greatest(length($0), 1) THEN {_matches('substring($0, $2)')}[$3] END",
         "REGEXP_EXTRACT_ALL(STRING, STRING) ARRAY<STRING>": _extract_all,
         # The text before the first match is what is left once it and all after it are removed.
         "REGEXP_INSTR(STRING, STRING) INT64": "CASE WHEN capturing_groups($1) > 0"
-        " THEN error('Not supported on DuckDB: REGEXP_INSTR with a capturing group')"
+        " THEN fail('Not supported on DuckDB: REGEXP_INSTR with a capturing group')"
         " WHEN $1 = '' AND $0 IS NOT NULL OR NOT regexp_matches($0, $1) THEN 0"
         " ELSE length(regexp_replace($0, '(?:' || $1 || ')(?s:.*)', '')) + 1 END",
     }

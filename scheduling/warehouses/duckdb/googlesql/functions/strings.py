@@ -28,7 +28,7 @@ def _unless_ascii(plain: str, otherwise: str) -> str:
 
 def _counted(expression: str, count: str) -> str:
     capped = f"CASE WHEN {count} > 2147483647 THEN 2147483647 ELSE {count} END"
-    return f"CASE WHEN {count} < 0 THEN error('A length must not be negative') ELSE {expression % capped} END"
+    return f"CASE WHEN {count} < 0 THEN fail('A length must not be negative') ELSE {expression % capped} END"
 
 
 def concatenation(*values: Value) -> str:
