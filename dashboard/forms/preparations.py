@@ -6,7 +6,7 @@ from django import forms
 from dashboard.forms.base import PaneForm
 from dashboard.forms.runs import new_request_key
 from dashboard.forms.schedules import ScheduleForm
-from dashboard.forms.selections import offer_accounts
+from dashboard.forms.selections import IdentityForm, offer_accounts
 from dashboard.forms.steps import TableField
 from scheduling.models import DataPreparation, ServiceAccount, User, WorkflowConfig
 from scheduling.preparations import sqlx
@@ -58,12 +58,12 @@ class DeployForm(PaneForm):
     note = forms.CharField(max_length=200, required=False, help_text="Why, for whoever reads the history.")
 
 
-class PreparationScheduleForm(ScheduleForm):
+class PreparationScheduleForm(ScheduleForm, IdentityForm):
     intro = "A schedule runs the latest deployed version, and never the draft."
 
     class Meta:
         model = WorkflowConfig
-        fields = ["name", "service_account", *ScheduleForm.FIELDS, "after"]
+        fields = ["name", *IdentityForm.IDENTITY_FIELDS, *ScheduleForm.FIELDS, "after"]
 
     def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -74,9 +74,9 @@ class PreparationScheduleForm(ScheduleForm):
         )
         fields["after"].empty_label = "Nothing"
         if repository.on_bigquery:
-            offer_accounts(fields["service_account"], repository, user, schedule.service_account_id)
+            self.offer_identities(repository, user)
         else:
-            self.drop("service_account")
+            self.drop(*self.IDENTITY_FIELDS)
 
     def layout(self) -> list[Any]:
-        return ["name", *self.present("service_account"), self.schedule_layout(), "after"]
+        return ["name", *self.present(*self.IDENTITY_FIELDS), self.schedule_layout(), "after"]

@@ -105,7 +105,9 @@ def _carry_out(request: Request, preparation: DataPreparation, state: Editor, co
 
 def _save(request: Request, preparation: DataPreparation, state: Editor) -> dict[str, Any]:
     edited = copy(preparation)
-    edited.draft, edited.version = state.draft.as_json(), state.version
+    edited.draft = state.draft.as_json()
+    if preparation.definition != state.base:  # otherwise, whatever was saved since has been undone
+        edited.version = state.version
     try:
         preparation_save(actor=actor_of(request), preparation=edited)
     except Conflict:
@@ -128,7 +130,10 @@ def _catch_up(preparation: DataPreparation, state: Editor) -> dict[str, Any]:
 def _show(
     request: Request, preparation: DataPreparation, state: Editor, form: PartForm | None = None, **told: Any
 ) -> HttpResponse:
-    """The page, its form or, while the user types, only what follows from the fields."""
+    """The page, its form or, while the user types, only what follows from the fields.
+
+    `form` is one whose values were refused, and so are not in the draft.
+    """
     errand = _preview(request, preparation, state)
     answer = errand.answer or {}
     problems = state.draft.problems()
@@ -146,6 +151,7 @@ def _show(
         "errand": errand,
         "shown": parts[answer["steps"]] if "steps" in answer else None,
         "column_steps": [STEP_KINDS[kind] for kind in COLUMN_STEPS],
+        "is_unsaved": state.is_unsaved or form is not None,
         "is_behind": state.version != preparation.version,
         "obstacle": _obstacle(preparation, state, parts, errand),
         "needs_account": preparation.repository.on_bigquery and not preparation.effective_account,

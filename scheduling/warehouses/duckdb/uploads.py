@@ -69,12 +69,13 @@ def _database(files: list[Path], scratch: str, memory_limit: str) -> Iterator[Du
         database.execute("SET allowed_paths = ?", [list(map(str, files))])
         database.execute("SET allowed_directories = [?]", [scratch])
         database.execute("SET enable_external_access = false; SET TimeZone = 'UTC'")
+        database.execute("CREATE MACRO fail(message) AS error(message)")  # as `stored` calls it
         try:
             yield database
         except duckdb.Error as error:
             cause = re.sub(r"^[\w ]+ Error: |\n[\s\S]*| Try [\s\S]*", "", str(error))
             paths = "|".join(re.escape(str(path)) for path in [*files, Path(scratch) / "text"])
-            cause = re.sub(rf"""( in)?( file)? ["']?({paths})["']?""", "", cause, flags=re.IGNORECASE)
+            cause = re.sub(rf"""(file )?["']?({paths})["']?""", "the file", cause, flags=re.IGNORECASE)
             raise Failure(f"The file can't be read: {cause[:500]}") from error
 
 

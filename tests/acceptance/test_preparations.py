@@ -1,0 +1,158 @@
+"""From an uploaded file to a scheduled data preparation, all through a real browser."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import PASSWORD, add_repository, become_first_owner, fill_in, sign_in
+from tests.support.git import GitProject
+from tests.support.scheduler import FILES
+from tests.support.servers import eventually
+
+SIGNUPS = (
+    "\ufeffSign-ups\r\n\r\nid;email;cups\r\n001;Ann@Example.com;2\r\n002;nobody;1\r\n003;bo@example.com;4\r\n"
+)
+
+
+@pytest.fixture
+def editor(page, formbeat, tmp_path):
+    """The editor of a new preparation, whose source was uploaded."""
+    git = GitProject(tmp_path / "project")
+    git.commit(FILES, "Start the shop")
+    become_first_owner(page, formbeat.serve())
+    add_repository(page, formbeat, "shop", git.url)
+    expect(page.get_by_text("Connected.")).to_be_visible()
+
+    link(page, "Tables").click()
+    link(page, "Upload a file").click()
+    file = {"name": "signups.csv", "mimeType": "text/csv", "buffer": SIGNUPS.encode()}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    button(page, "Upload and preview").click()
+    expect(page.get_by_role("heading", name="3 rows, 3 columns")).to_be_visible()
+    button(page, "Store table").click()
+    expect(page.get_by_role("heading", name="shop.uploads.signups")).to_be_visible()
+
+    link(page, "Data preparations").click()
+    fill_in(page, "Create preparation", {"ID": "tidy"}, "Create")
+    page.get_by_label("shop.uploads.signups").check()
+    expect(rows(page)).to_have_count(3)
+    press(page, "Save")
+    return page
+
+
+def link(page, name):
+    return page.get_by_role("link", name=name, exact=True)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def press(page, name):
+    """Press one of the editor's buttons, and wait for the form that comes back."""
+    before = page.locator("#editor").element_handle()
+    page.get_by_role("button", name=re.compile(f"^\\s*(\\d+ )?{name}")).locator("visible=true").first.click()
+    before.wait_for_element_state("hidden")
+    expect(page.locator("#editor.htmx-settling, #editor.htmx-added")).to_have_count(0)
+
+
+def add_step(page, kind, column=None):
+    page.get_by_role("button", name=column or "Add step").last.click()
+    before = page.locator("#editor").element_handle()
+    page.locator(".menu:popover-open").get_by_role("button", name=kind, exact=True).click()
+    before.wait_for_element_state("hidden")
+
+
+def rows(page):
+    return page.get_by_role("region", name="Rows", exact=True).locator("tbody tr")
+
+
+def download(page):
+    with page.expect_download() as started:
+        link(page, "Download CSV").click()
+    return sorted(started.value.path().read_text("utf-8-sig").replace('"', "").splitlines()[1:])
+
+
+def test_a_schedule_writes_the_deployed_versions_rows_after_the_draft_is_edited(editor):
+    page = editor
+    expect(button(page, "Run")).to_be_disabled()
+    expect(page.locator("#status")).to_contain_text("set the destination")
+    add_step(page, "Change a column", "email")
+    page.get_by_label("New value").fill("LOWER(email)")
+    add_step(page, "Validate rows")
+    page.get_by_label("Rule").fill("emial LIKE '%@%'")
+    expect(page.locator("[aria-current=step]")).to_contain_text("Unrecognized name: emial")
+    page.get_by_label("Rule").fill("email LIKE '%@%'")
+    expect(page.get_by_text("This step rejects 1 row")).to_be_visible()
+    expect(rows(page)).to_have_text([re.compile("ann@"), re.compile("bo@")])
+    press(page, "Destination")
+    page.get_by_label("Destination table").fill("analytics.readers")
+    page.get_by_label("Error table").fill("checks.rejected")
+    press(page, "Save")
+    fill_in(page, "Deploy", {}, "Deploy")
+    expect(page.locator("#status")).to_contain_text("Deployed as version 1")
+
+    add_step(page, "Filter rows")
+    page.get_by_label("Condition").fill("cups > 2")
+    press(page, "Save")
+    expect(page.locator("#status")).to_contain_text("Differs from deployed version 1")
+    form = fill_in(page, "Run", {})
+    expect(form).to_contain_text("the same destination that schedules use")
+    button(form, "Run draft").click()
+    executions = page.get_by_role("region", name="Executions").get_by_role("row")
+    expect(executions.filter(has_text="draft")).to_have_text(re.compile(r"Succeeded.*3\s+1\s+1\s*$", re.S))
+
+    button(page, "Schedule").click()
+    fill_in(
+        page, "Create schedule", {"Frequency": "Custom cron", "Cron schedule": "* * * * *"}, "Create schedule"
+    )
+    scheduled = page.get_by_role("row").filter(has_text="Succeeded")
+    expect(scheduled.first).to_contain_text("version 1", timeout=120_000)
+    link(page, "Tables").click()
+    link(page, "shop.analytics.readers").click()
+    assert download(page) == ["001,ann@example.com,2", "003,bo@example.com,4"]
+
+
+def test_no_edit_is_lost_to_leaving_to_signing_in_again_or_to_another_person(editor, formbeat):
+    page, warnings = editor, []
+    add_step(page, "Filter rows")
+    page.get_by_role("group", name="Insert a column").get_by_role("button", name="cups").click()
+    page.keyboard.type(" > 1")
+    page.on("dialog", lambda dialog: (warnings.append(dialog.type), dialog.dismiss()))
+    link(page, "Versions").click(no_wait_after=True)
+    expect(rows(page)).to_have_count(2)
+    assert warnings == ["beforeunload"]
+
+    other = page.context.new_page()
+    other.goto(formbeat.url)
+    button(other, "Sign out").click()
+    sign_in(other, formbeat, "owner", PASSWORD)
+    other.goto(page.url)
+    expect(rows(other)).to_have_count(3)
+    add_step(other, "Drop columns", "id")
+    press(other, "Save")
+
+    page.bring_to_front()
+    page.keyboard.press("Control+s")
+    expect(page.get_by_role("alert")).to_contain_text("Drop columns: id")
+    press(page, "Save")
+    page.reload()
+    expect(page.locator("button.part .mono")).to_have_text(["shop.uploads.signups", "id", "cups > 1", ""])
+    assert warnings == ["beforeunload"]
+
+
+def test_the_editor_works_without_javascript(editor, browser):
+    with browser.new_context(
+        java_script_enabled=False, storage_state=editor.context.storage_state()
+    ) as context:
+        page = context.new_page()
+        page.goto(editor.url)
+        button(page, "Add step").click()
+        page.locator("#step-kinds").get_by_role("button", name="Filter rows").click()
+        page.get_by_label("Condition").fill("cups = 4")
+        button(page, "Save").click()
+        eventually(
+            lambda: button(page, "Show preview").click() or page.wait_for_load_state() or rows(page).count()
+        )
+        expect(rows(page)).to_have_text([re.compile("bo@example.com")])
