@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
+from django.db.models import OuterRef, Subquery
 
 from scheduling.actors import Actor
 from scheduling.errors import Failure, TryLater
@@ -58,12 +59,23 @@ def read_candidates(repository_id: int, user_id: int | None) -> list[Json]:
         releases, workflows = catalogue.releases(repository.name), catalogue.workflows(repository.name)
     except TryLater as delay:  # someone is waiting for the answer
         raise Failure(str(delay)) from delay
-    candidates = [*map(_from_release, releases), *map(_from_workflow, workflows)]
-    # A rehearsal, so that the preview names exactly what the import would refuse.
-    with transaction.atomic():
-        rehearsed = [replace(each, problem=_problem(actor, repository, each)) for each in candidates]
-        transaction.set_rollback(True)
-    return list(map(asdict, rehearsed))
+    sources = {each.id: _from_release(each) for each in releases}
+    return [
+        asdict(_rehearsed(actor, repository, each, release=sources.get(each.release)))
+        for each in [*sources.values(), *map(_from_workflow, workflows)]
+    ]
+
+
+@transaction.atomic
+def _rehearsed(
+    actor: Actor, repository: Repository, candidate: Candidate, *, release: Candidate | None
+) -> Candidate:
+    """Import one and undo it, so that the preview names just what the import would refuse."""
+    if release:
+        _try_import(actor, repository, release)
+    problem = _try_import(actor, repository, candidate)
+    transaction.set_rollback(True)
+    return replace(candidate, problem=problem)
 
 
 @transaction.atomic
@@ -71,8 +83,14 @@ def configurations_import(*, actor: Actor, repository: Repository, candidates: I
     """Import all of them, or none. One that Google still holds from an earlier import is refreshed."""
     require(actor, Role.ADMIN, repository)
     for candidate in sorted(candidates, key=lambda each: bool(each.release)):
-        if problem := _problem(actor, repository, candidate):
+        if problem := _try_import(actor, repository, candidate):
             raise ValidationError(f"“{candidate.name}” can't be imported. {problem}")
+    # What Google ran before the import belongs in these workflows' history.
+    workflows = WorkflowConfig.objects.filter(repository=repository, handover__isnull=False)
+    earlier = repository.runs.filter(
+        trigger=Trigger.EXTERNAL, workflow=None, title__in=workflows.values("name")
+    )
+    earlier.update(workflow=Subquery(workflows.filter(name=OuterRef("title")).values("pk")))
     sync_soon(repository)
 
 
@@ -108,7 +126,7 @@ def run_options(remote: RemoteOptions) -> dict[str, Any]:
     }
 
 
-def _problem(actor: Actor, repository: Repository, candidate: Candidate) -> str:
+def _try_import(actor: Actor, repository: Repository, candidate: Candidate) -> str:
     """Import one configuration, or say why not."""
     if candidate.problem:
         return candidate.problem
@@ -146,10 +164,7 @@ def _save_workflow(actor: Actor, repository: Repository, candidate: Candidate) -
     workflow.run_as_user = actor.user if candidate.user_email else None
     email = candidate.service_account
     workflow.service_account = service_account_named(actor, email) if email else None
-    workflow_save(actor=actor, workflow=workflow)
-    namesakes = repository.runs.filter(trigger=Trigger.EXTERNAL, title=workflow.name, workflow=None)
-    namesakes.update(workflow=workflow)
-    return workflow
+    return workflow_save(actor=actor, workflow=workflow)
 
 
 def _draft(model: type[C], repository: Repository, candidate: Candidate) -> C:

@@ -2,6 +2,8 @@ import random
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from scheduling.actors import COMMAND_LINE
@@ -100,6 +102,28 @@ def test_settings_that_changed_at_google_are_not_taken_over(shop):
     assert sides(shop) == [{"google"}] * 2
     assert "changed at Google" in shop.handover("nightly").note
     assert "Google still schedules nightly from it" in shop.handover("production").note
+
+
+def test_a_takeover_that_was_held_up_looks_at_googles_settings_again(cloud, shop):
+    shop.take_over("nightly")
+    cloud.inject(UPDATES[1], status=403)
+    shop.sync()
+    shop.remote.workflows["nightly"]["cronSchedule"] = "0 5 * * *"
+    shop.sync()
+    assert (shop.handover("nightly").state, shop.is_on("nightly")) == ("google", {"google"})
+
+
+def test_the_page_takes_as_many_queries_for_many_schedules(shop, owner_client, django_assert_num_queries):
+    url = reverse("handovers", args=[shop.repository.pk])
+    owner_client.get(url)
+    with CaptureQueriesContext(connection) as few:
+        owner_client.get(url)
+    expected = len(few)
+    for number in range(5):
+        shop.remote.add_workflow(f"extra{number}", "production", cronSchedule="0 6 * * *")
+    shop.import_all()
+    with django_assert_num_queries(expected):
+        assert "extra4" in owner_client.get(url).text
 
 
 def test_ours_stops_if_someone_turns_googles_on_again(shop):

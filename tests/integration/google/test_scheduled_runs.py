@@ -7,8 +7,9 @@ from django.urls import reverse
 
 from scheduling.actors import COMMAND_LINE
 from scheduling.errors import Abandoned
-from scheduling.models import Repository, Run, ServiceAccount
+from scheduling.models import DataPreparation, Repository, Run, ServiceAccount
 from scheduling.services.backends import close_warehouses, warehouse_for
+from scheduling.services.preparations import preparation_import, preparation_run
 from scheduling.services.runs import run_cancel, run_delete
 from scheduling.warehouses.base import Job
 from tests.support.google.bigquery import BYTES_BILLED
@@ -71,6 +72,19 @@ def test_a_result_that_google_expired_is_compiled_again_only_once(cloud, hosted)
     assert [hosted.run(workflow).state for _ in range(2)] == ["succeeded"] * 2
     [(result, _)] = hosted.remote.results.values()
     assert result["resolvedGitCommitSha"] == workflow.live_result.commit
+
+
+def test_a_data_preparation_of_a_google_repository_runs_straight_on_bigquery(cloud, hosted):
+    hosted.run(hosted.workflow())
+    preparation = preparation_import(
+        actor=COMMAND_LINE,
+        preparation=DataPreparation(repository=hosted.repository, name="clean"),
+        file_name="clean.dp.sqlx",
+        content=b'config { type: "dataPreparation" }\nFROM `shop.analytics.orders` |> WHERE id > 0',
+    )
+    run = finish(preparation_run(actor=COMMAND_LINE, preparation=preparation, account=None))
+    assert (run.state, run.reason, len(cloud.calls(CREATE))) == ("succeeded", "", 1)
+    assert {call.identity for call in cloud.calls("bigquery.jobs.create")} == {RUNNER}
 
 
 def test_a_git_repository_runs_on_bigquery_with_its_settings(cloud, tmp_path):
