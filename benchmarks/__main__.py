@@ -39,6 +39,8 @@ def main() -> None:
         parser.error(f"there is no benchmark called {', '.join(sorted(unknown))}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped then too
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {sys.version.split()[0]}")
+    if options.quick:
+        print("These sizes are far below the targets', so the verdicts mean nothing.")
     outcomes = {name: _perform(name, options) for name in options.names or BENCHMARKS}
     print("", *(f"{name:10}{outcome}" for name, outcome in outcomes.items()), sep="\n")
     sys.exit(any(outcome.startswith("broke") for outcome in outcomes.values()))

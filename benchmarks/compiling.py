@@ -17,7 +17,7 @@ CLI = "@dataform/cli@3.0.69"
 
 def measure(bench: Bench) -> None:
     """the whole `compile --json` command, with packages cached"""
-    count, repeats = bench.size((1000, 5), quick=(50, 1))
+    count, repeats = bench.size((1000, 3), quick=(50, 1))
     files = projects.for_dataform(projects.layered(count))
     # Given the version in the settings, the CLI would run npm on every compile.
     pin, files["workflow_settings.yaml"] = files["workflow_settings.yaml"].split("\n", 1)

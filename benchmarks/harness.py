@@ -46,8 +46,6 @@ class Bench:
 
     def judge(self, label: str, figure: str, *, target: str, met: bool | None) -> None:
         verdict = "not compared" if met is None else "met" if met else "MISSED"
-        if self.quick and met is not None:
-            verdict += " at quick size"
         self.verdicts[verdict] += 1
         self.note(label, f"{figure:36} {target}: {verdict}")
 

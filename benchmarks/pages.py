@@ -9,7 +9,7 @@ from benchmarks.seeded import usual_history, with_history
 from benchmarks.server import OWNER, VIEWER
 
 LIMIT = 0.1
-SECONDS_PER_PAGE = 3  # a slow page gets fewer samples
+SECONDS_PER_PAGE = 2  # a slow page gets fewer samples
 SPARE_QUERIES = 3  # a list that is empty in the small history needs no query for its rows
 
 

@@ -12,6 +12,7 @@ SOURCE = "SELECT id, id * {number} AS amount FROM {rows}"
 JOIN = "SELECT a.id, a.amount + b.amount + {number} AS amount FROM {0} AS a JOIN {1} AS b ON a.id = b.id"
 GOOGLESQL_ROWS = f"UNNEST(GENERATE_ARRAY(1, {ROWS})) AS id"
 DUCKDB_ROWS = f"generate_series(1, {ROWS}) AS numbers(id)"
+CLOCK = '(name) => publish(name, {type: "table", tags: [name]}).query("SELECT CURRENT_TIMESTAMP() AS moment")'
 
 
 class Table(NamedTuple):
@@ -69,5 +70,4 @@ def for_duckdb(tables: list[Table]) -> list[list[str]]:
 
 def clocks(names: list[str]) -> dict[str, str]:
     """A table and a tag of each name. The table holds the moment at which its statement ran."""
-    define = '(name) => publish(name, {tags: [name]}).query("SELECT CURRENT_TIMESTAMP() AS moment")'
-    return {"workflow_settings.yaml": SETTINGS, "definitions/clocks.js": f"{names}.forEach({define})"}
+    return {"workflow_settings.yaml": SETTINGS, "definitions/clocks.js": f"{names}.forEach({CLOCK})"}

@@ -129,4 +129,9 @@ class Server:
 
     def read_clocks(self, names: list[str]) -> list[float]:
         moments = self.first_values([f"SELECT moment FROM shop.analytics.{name}" for name in names])
+        runs = self.formbeat.query("SELECT title, started_at || 'Z', finished_at || 'Z' FROM scheduling_run")
+        spans = {title: list(map(datetime.fromisoformat, span)) for title, *span in runs}
+        for name, moment in zip(names, moments, strict=True):
+            if not spans[name][0] <= moment <= spans[name][1]:
+                raise RuntimeError(f"The clock in {name} was not read during its run.")
         return [moment.timestamp() for moment in moments]

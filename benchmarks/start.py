@@ -11,7 +11,7 @@ from benchmarks.server import Server
 
 def measure(bench: Bench) -> None:
     """from the command to a signed-in user's first page, with existing data"""
-    repeats, server = bench.size(5, quick=1), usual_history(bench)
+    repeats, server = bench.size(3, quick=1), usual_history(bench)
     ours = median(_formbeat(server) for _ in range(repeats))
     theirs = bench.peer("Prefect", lambda: median(_prefect(bench, repeats)))
     bench.faster("Median", ours, theirs, peer="Prefect", times=2)

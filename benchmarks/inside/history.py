@@ -12,9 +12,12 @@ from django.utils import timezone
 from benchmarks import projects
 from benchmarks.inside.people import person
 from benchmarks.server import OWNER, VIEWER
+from scheduling.actors import COMMAND_LINE
 from scheduling.engines.builtin.compiler import compile_project
 from scheduling.engines.builtin.project import read_folder
 from scheduling.models import (
+    Alert,
+    AlertDestination,
     AuditEntry,
     Channel,
     CompilationResult,
@@ -30,7 +33,9 @@ from scheduling.models import (
     WorkflowConfig,
     Workspace,
 )
+from scheduling.models.alerts import Event
 from scheduling.preparations.definition import Preparation
+from scheduling.services.preparations import preparation_deploy
 from scheduling.services.sweeps import tidy_disk
 from scheduling.targets import Target
 from tests.support.git import write_files
@@ -76,11 +81,24 @@ class History:
         weights = [24 if each.cron.endswith(" * * * *") else 1 for each in workflows]
         for number, workflow in enumerate(self.random.choices(workflows, weights, k=run_count)):
             began = self.now - timedelta(minutes=10) - SPAN * (1 - number / run_count)
-            self.planned.append((began, workflow, results[number * len(results) // run_count]))
+            self.planned.append((began, workflow, results[number * (len(results) - 1) // run_count]))
+        self.planned.append((self.now - timedelta(minutes=9), workflows[0], results[-1]))
+        self._add_the_rest(repository, workflow_count // 20 + 1)
+
+    def _add_the_rest(self, repository: Repository, count: int) -> None:
         draft = Preparation(Target("shop", "analytics", "t0"), destination=Target("shop", "clean", "t0"))
-        for number in range(workflow_count // 20 + 1):
+        for number in range(count):
             Workspace.objects.create(repository=repository, name=f"s{number}")
-            DataPreparation.objects.create(repository=repository, name=f"p{number}", draft=draft.as_json())
+            new = DataPreparation.objects.create(
+                repository=repository, name=f"p{number}", draft=draft.as_json()
+            )
+            preparation_deploy(actor=COMMAND_LINE, preparation=new)
+        # It has no address and asks for no event, so nothing is ever sent.
+        destination = AlertDestination.objects.create(repository=repository, name="On call", events=[])
+        Alert.objects.bulk_create(
+            Alert(destination=destination, event=Event.FAILED, title="A run failed", delivered_at=self.now)
+            for _ in range(count * 100)
+        )
         ended = self.now - timedelta(days=1)
         Freeze.objects.create(
             repository=repository, reason="Month end", starts_at=ended - timedelta(hours=6), ends_at=ended
@@ -99,7 +117,7 @@ class History:
                 state=CompilationResult.State.SUCCEEDED,
                 commit=commits[number]["sha"],
                 commits=commits[max(0, number - 20) : number + 1][::-1],
-                stored_graph=self.random.choice(self.graphs),
+                stored_graph=self.graphs[number + 1 == count],
                 action_count=len(TABLES),
                 retired_at=moments[number + 1] if number + 1 < count else None,
                 **_finished(at, seconds=2),
@@ -125,7 +143,9 @@ class History:
             AuditEntry.objects.bulk_create(map(_audit_entry, runs))
 
     def _run(self, at: datetime, workflow: WorkflowConfig, result: CompilationResult) -> Run:
-        state, trigger = self._pick(STATES), self._pick(TRIGGERS)
+        # The live result changed every action and its one run failed, so that run's pages have most to do.
+        state = self._pick(STATES) if result.retired_at else Run.State.FAILED
+        trigger = self._pick(TRIGGERS)
         return Run(
             repository=workflow.repository,
             title=workflow.name,
@@ -145,14 +165,14 @@ class History:
         )
 
     def _due_times(self, run: Run) -> list[DueTime]:
-        if run.due_at is None:
+        if not (run.due_at and run.workflow):
             return []
-        outcomes = [(run.due_at, DueTime.Outcome.RAN, run)]
+        outcomes: list[tuple[datetime, str, Run | None]] = [(run.due_at, DueTime.Outcome.RAN, run)]
         if self.random.random() < 0.02:
             wrong = self.random.choice(DueTime.WENT_WRONG)
             outcomes.append((run.due_at - timedelta(seconds=1), wrong, None))
         return [
-            DueTime(configuration_id=run.workflow_id, due_at=at, last_due_at=at, outcome=outcome, run=started)
+            DueTime(configuration=run.workflow, due_at=at, last_due_at=at, outcome=outcome, run=started)
             for at, outcome, started in outcomes
         ]
 
@@ -199,7 +219,7 @@ def _audit_entry(run: Run) -> AuditEntry:
         channel=CHANNELS[Trigger(run.trigger)],
         verb="started",
         repository_name=run.repository.name,
-        subject_type=Run._meta.verbose_name,
+        subject_type=str(Run._meta.verbose_name),
         subject_id=run.pk,
         subject_name=str(run),
         changes={"Workflow": [None, run.title]},

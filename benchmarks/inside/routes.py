@@ -57,6 +57,8 @@ def _pages(run: Run) -> dict[str, str]:
         "runs/<int:pk>": run.pk,
         "actions/<int:action_id>": run.actions.latest("pk").pk,
         "tables/<str:table>": "shop.analytics.t0",
+        "versions/<int:number>": 1,
+        "alerts/<int:pk>": 1,
         "freezes/<int:pk>": 1,
         "members/<int:pk>": 1,
     }

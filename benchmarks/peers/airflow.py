@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from benchmarks.clients import Client
@@ -72,11 +73,12 @@ class Airflow(Peer):
         code = DAGS.format(stamps=str(self.stamps), names=names, cron=cron, first=first)
         (self.dags / f"{names[0]}.py").write_text(code)
         for name in names:
-            wait_for(
-                "Airflow to parse", lambda n=name: self.api.reply("GET", f"/api/v2/dags/{n}").ok, every=1
-            )
+            wait_for("Airflow to parse", partial(self._has_dag, name), every=1)
         if due and time.time() > due.timestamp():
             raise TimeoutError("Airflow had not read its DAGs by their due time.")
+
+    def _has_dag(self, name: str) -> bool:
+        return self.api.reply("GET", f"/api/v2/dags/{name}").ok
 
     def trigger(self, name: str) -> None:
         self.api.ask("POST", f"/api/v2/dags/{name}/dagRuns", json={"logical_date": None})
