@@ -12,13 +12,12 @@ from scheduling.errors import Failure
 
 from .database import Database
 from .googlesql.catalog import Catalog, Entry, Key
-from .googlesql.refusals import Unsupported
+from .googlesql.refusals import PREFIX, Unsupported
 from .googlesql.values import VOLATILE
 from .journal import Outcome
 from .stopping import Stop
 
 BATCH_ROWS = 2048
-CONFLICT = re.compile("conflict|another transaction", re.IGNORECASE)
 
 
 class Conflict(Exception):
@@ -69,7 +68,7 @@ class Transaction:
             return error
         # With no other transaction around, starting over would only end the same way.
         had_company = self._alone_at != self.database.transactions
-        if isinstance(error, duckdb.TransactionException) and CONFLICT.search(str(error)) and had_company:
+        if isinstance(error, duckdb.TransactionException) and had_company:
             return Conflict()
         return _failure(error)
 
@@ -123,12 +122,12 @@ class Transaction:
         journal, before = self.database.journal, self.catalog.committed
         changes = {key: entry for key, entry in self.catalog.changes.items() if not key.is_temporary}
         real_changes = {key: entry for key, entry in changes.items() if entry != before.get(key)}
-        if real_changes or self.job:
-            self.write(journal.insertion(real_changes, self.job))
+        record = journal.insertion(real_changes, self.job) if real_changes or self.job else ""
         with self.database.lock:
+            self.stop.check()
             self._require_unchanged(changes)
             try:
-                self._cursor.execute("COMMIT")
+                self._cursor.execute(f"{record}; COMMIT")
             except duckdb.Error as error:
                 raise self._translated(error) from error
             journal.committed(changes, self.job)
@@ -151,6 +150,8 @@ def _failure(error: duckdb.Error) -> Failure:
     message = str(error)
     for pattern, replacement in REWORDINGS:
         message = re.sub(pattern, replacement, message)
+    if message.startswith(PREFIX):
+        return Unsupported(message.removeprefix(PREFIX))
     if isinstance(error, duckdb.OutOfMemoryException):
         return Unsupported(f"a query beyond the memory limit: {message}")
     if isinstance(error, duckdb.NotImplementedException | duckdb.ParserException | duckdb.InternalException):

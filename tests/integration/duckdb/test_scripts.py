@@ -65,6 +65,8 @@ MISTAKES = {
     "RAISE USING MESSAGE = FORMAT('%d left', 3)": "3 left",
     "BEGIN SELECT 1 / 0; EXCEPTION WHEN ERROR THEN RAISE; END": "division by zero",
     "BEGIN SELECT ST_X(1); EXCEPTION WHEN ERROR THEN SELECT 1; END": "the function ST_X",
+    "BEGIN SELECT PARSE_DATE('%G', '2024'); EXCEPTION WHEN ERROR THEN SELECT 1; END": "element %G",
+    "BEGIN SELECT b'a' LIKE b'a'; EXCEPTION WHEN ERROR THEN SELECT 1; END": "No matching signature",
     "BEGIN DECLARE x INT64; END; SELECT x": "Unrecognized name: x",
     "DECLARE x INT64; SET x = 'a'": "INT64 for the variable x",
     "SET y = 1": "Undeclared variable: y",

@@ -78,7 +78,7 @@ def offset_text(moment: datetime) -> str:
 
 
 def _groups(pattern: str, text: str, kind: str) -> tuple[str, ...]:
-    found = re.fullmatch(pattern, text.strip(), re.ASCII)
+    found = re.fullmatch(pattern, text, re.ASCII)
     if not found:
         raise ValueError(f"Invalid {kind}: '{text}'")
     return found.groups("")

@@ -6,13 +6,24 @@ from sqlglot import exp
 
 from scheduling.errors import Failure
 
+PREFIX = "Not supported on DuckDB: "
+
 
 class Unsupported(Failure):
     """BigQuery may well run this. A script's exception handler must not mistake it for BigQuery's error."""
 
     def __init__(self, what: str | exp.Expr) -> None:
         text = what if isinstance(what, str) else as_written(what)
-        super().__init__(f"Not supported on DuckDB: {textwrap.shorten(text, 160, placeholder=' ...')}")
+        super().__init__(f"{PREFIX}{textwrap.shorten(text, 160, placeholder=' ...')}")
+
+
+class NoSignature(Unsupported):
+    """A mistake in the call, or else a form of the function that BigQuery has and we lack."""
+
+    def __init__(self, name: str, arguments: str) -> None:
+        Failure.__init__(
+            self, f"No matching signature on DuckDB for {name} with the arguments ({arguments})."
+        )
 
 
 def allow_only(node: exp.Expr, *clauses: str) -> None:

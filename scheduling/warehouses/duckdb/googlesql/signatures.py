@@ -12,9 +12,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from scheduling.errors import Failure
-
 from .coercion import coerce, coerces, supertype
+from .refusals import NoSignature, Unsupported
 from .types import FLOAT64, NULL, PART, STRING, Type, array_of
 from .values import Value, fill, literal
 
@@ -53,6 +52,9 @@ SCALAR: dict[str, list[Signature]] = defaultdict(list)
 AGGREGATE: dict[str, list[Signature]] = defaultdict(list)
 ANALYTIC: dict[str, list[Signature]] = defaultdict(list)
 PYTHON: dict[str, PythonFunction] = {}  # by the name that DuckDB calls them
+# Some functions refuse an argument only once they see it, and SAFE. would turn that refusal into a wrong NULL.
+# For each, this tells whether a call's first argument rules a refusal out.
+SAFE_ONLY_IF: dict[str, Callable[[Any], bool]] = {}
 
 
 def define(rules: Mapping[str, Template], table: dict[str, list[Signature]] = SCALAR) -> None:
@@ -102,6 +104,8 @@ def call(name: str, *arguments: Value, named: Mapping[str, Value] | None = None,
             call("AS TEXT", value) if value.type.name in PRINTABLE else value for value in arguments
         )
     found = match(name, SCALAR[name], arguments, named)
+    if safe and name in SAFE_ONLY_IF and not SAFE_ONLY_IF[name](found.arguments[0].constant):
+        raise Unsupported(f"SAFE.{name} with these arguments")
     return Value(fill(f"TRY({found.template})" if safe else found.template, *found.arguments), found.result)
 
 
@@ -113,7 +117,7 @@ def match(
         found = ", ".join(
             str(value.constant if value.type == PART else value.type.settled) for value in given
         )
-        raise Failure(f"No matching signature on DuckDB for {name} with the arguments ({found}).")
+        raise NoSignature(name, found)
     _, template, pairs, result = min(fits, key=lambda fit: fit[0])
     arguments = [coerce(value, kind) for value, kind in pairs]
     return Match(template if isinstance(template, str) else template(*arguments), arguments, result)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import methodcaller
 
 from .. import moments
-from ..signatures import in_python, python
+from ..signatures import SAFE_ONLY_IF, in_python, python
 
 ELEMENT = re.compile(r"%(E(?:\d+|\*)S|E4Y|Ez|[EO]?.|$)", re.DOTALL)
 MONTHS = [
@@ -199,3 +199,17 @@ def _parse_timestamp(pattern: str, text: str, zone: str) -> datetime:
     civil, written_zone = _parse(pattern, text, "TIMESTAMP")
     moments.zone(zone)  # an invalid one is an error even where the text has its own
     return moments.to_instant(civil, written_zone or zone)
+
+
+def _is_known(pattern: str | None, *, kind: str, parsing: bool) -> bool:
+    try:
+        return pattern is not None and bool(
+            _reader(pattern, kind) if parsing else [_format(pattern, EPOCH, kind)]
+        )
+    except ValueError:
+        return False
+
+
+for kind in moments.PARSERS:
+    SAFE_ONLY_IF[f"PARSE_{kind}"] = partial(_is_known, kind=kind, parsing=True)
+    SAFE_ONLY_IF[f"FORMAT_{kind}"] = partial(_is_known, kind=kind, parsing=False)

@@ -2,7 +2,7 @@
 
 import re
 
-from ..signatures import define, in_python
+from ..signatures import SAFE_ONLY_IF, define, in_python
 from ..values import Value
 
 # What may hold a parenthesis that opens no group, or else a group's opening.
@@ -51,3 +51,4 @@ define(
         " ELSE length(regexp_replace($0, '(?:' || $1 || ')(?s:.*)', '')) + 1 END",
     }
 )
+SAFE_ONLY_IF["REGEXP_INSTR"] = lambda first: False

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from .. import decimals, moments
-from ..signatures import define, python
+from ..signatures import SAFE_ONLY_IF, define, python
 from ..types import BYTES, FLOAT64, INT64, NUMERIC, STRING, Type
 from .typed_arguments import packing, unpack
 
@@ -141,3 +141,4 @@ def _format(*packed: Any) -> str | None:
 
 python("format_values(ANY...) STRING", _format, sees_nulls=True)
 define({"FORMAT(STRING, ANY...) STRING": packing("format_values")})
+SAFE_ONLY_IF["FORMAT"] = lambda first: False

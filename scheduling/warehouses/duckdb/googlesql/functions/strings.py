@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, AnyStr
 
-from ..signatures import define, in_python, python
+from ..signatures import SAFE_ONLY_IF, define, in_python, python
 from ..values import Value
 
 MAX_OUTPUT_BYTES = 1 << 20  # of REPEAT and the padding functions, as in BigQuery
@@ -222,3 +222,6 @@ def _host(url: str) -> str | None:
     authority = re.sub(r"^([A-Za-z][A-Za-z0-9+.-]*:)?//", "", url.strip())
     host = re.split("[/?#]", authority)[0].rpartition("@")[2]
     return re.sub(r"^(\[.*?\]|[^:]*).*", r"\1", host, flags=re.DOTALL) or None
+
+
+SAFE_ONLY_IF["EDIT_DISTANCE"] = lambda first: False
