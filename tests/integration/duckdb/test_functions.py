@@ -203,6 +203,7 @@ JSON_VALUE('{}', 'a')                         => Invalid JSONPath
 '\d'                                          => illegal escape sequence
 (SELECT x FROM UNNEST([1, 2]) x)              => more than one row
 SAFE.PARSE_DATE('%G-%V', '2024-01')           => Not supported on DuckDB: SAFE.PARSE_DATE
+SAFE.JSON_QUERY(JSON '{}', 'lax $.a')         => Not supported on DuckDB: SAFE.JSON_QUERY
 ST_GEOGPOINT(1, 2)                            => Not supported on DuckDB: the function ST_GEOGPOINT
 CAST(1 AS BIGNUMERIC)                         => Not supported on DuckDB: the type BIGNUMERIC
 CAST(1 AS STRING FORMAT '9')                  => Not supported on DuckDB: CAST with FORMAT

@@ -52,9 +52,9 @@ SCALAR: dict[str, list[Signature]] = defaultdict(list)
 AGGREGATE: dict[str, list[Signature]] = defaultdict(list)
 ANALYTIC: dict[str, list[Signature]] = defaultdict(list)
 PYTHON: dict[str, PythonFunction] = {}  # by the name that DuckDB calls them
-# Some functions refuse an argument only once they see it, and SAFE. would turn that refusal into a wrong NULL.
-# For each, this tells whether a call's first argument rules a refusal out.
-SAFE_ONLY_IF: dict[str, Callable[[Any], bool]] = {}
+# Some functions refuse an argument only once they see it, and SAFE. would turn that into a wrong NULL.
+# For each, this tells whether a call's literal arguments (None for the others) rule a refusal out.
+SAFE_ONLY_IF: dict[str, Callable[..., bool]] = {}
 
 
 def define(rules: Mapping[str, Template], table: dict[str, list[Signature]] = SCALAR) -> None:
@@ -104,7 +104,11 @@ def call(name: str, *arguments: Value, named: Mapping[str, Value] | None = None,
             call("AS TEXT", value) if value.type.name in PRINTABLE else value for value in arguments
         )
     found = match(name, SCALAR[name], arguments, named)
-    if safe and name in SAFE_ONLY_IF and not SAFE_ONLY_IF[name](found.arguments[0].constant):
+    if (
+        safe
+        and name in SAFE_ONLY_IF
+        and not SAFE_ONLY_IF[name](*(value.constant for value in found.arguments))
+    ):
         raise Unsupported(f"SAFE.{name} with these arguments")
     return Value(fill(f"TRY({found.template})" if safe else found.template, *found.arguments), found.result)
 

@@ -201,7 +201,7 @@ def _parse_timestamp(pattern: str, text: str, zone: str) -> datetime:
     return moments.to_instant(civil, written_zone or zone)
 
 
-def _is_known(pattern: str | None, *, kind: str, parsing: bool) -> bool:
+def _is_known(pattern: str | None, *others: object, kind: str, parsing: bool) -> bool:
     try:
         return pattern is not None and bool(
             _reader(pattern, kind) if parsing else [_format(pattern, EPOCH, kind)]

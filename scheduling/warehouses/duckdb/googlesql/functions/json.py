@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from .. import decimals
-from ..signatures import define, in_python, python
+from ..signatures import SAFE_ONLY_IF, define, in_python, python
 from .json_documents import MISSING, encode, find_in_text, follow, parse, read_path, write
 from .typed_arguments import packing, unpack
 
@@ -185,3 +185,4 @@ define(
         "JSON_ARRAY(ANY...) JSON": packing("encode_json_array"),
     }
 )
+SAFE_ONLY_IF["JSON_QUERY"] = lambda document, path: bool(path and path.startswith("$"))  # not a lax path

@@ -51,4 +51,4 @@ define(
         " ELSE length(regexp_replace($0, '(?:' || $1 || ')(?s:.*)', '')) + 1 END",
     }
 )
-SAFE_ONLY_IF["REGEXP_INSTR"] = lambda first: False
+SAFE_ONLY_IF["REGEXP_INSTR"] = lambda *literals: False

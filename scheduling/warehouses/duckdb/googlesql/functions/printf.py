@@ -141,4 +141,4 @@ def _format(*packed: Any) -> str | None:
 
 python("format_values(ANY...) STRING", _format, sees_nulls=True)
 define({"FORMAT(STRING, ANY...) STRING": packing("format_values")})
-SAFE_ONLY_IF["FORMAT"] = lambda first: False
+SAFE_ONLY_IF["FORMAT"] = lambda *literals: False

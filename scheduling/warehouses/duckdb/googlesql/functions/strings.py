@@ -224,4 +224,4 @@ def _host(url: str) -> str | None:
     return re.sub(r"^(\[.*?\]|[^:]*).*", r"\1", host, flags=re.DOTALL) or None
 
 
-SAFE_ONLY_IF["EDIT_DISTANCE"] = lambda first: False
+SAFE_ONLY_IF["EDIT_DISTANCE"] = lambda *literals: False
