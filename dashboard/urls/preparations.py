@@ -1,6 +1,6 @@
 """Data preparations, DuckDB tables and the Scheduling page."""
 
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from dashboard.views import preparation_editor, preparations, schedules, tables
 
@@ -16,7 +16,7 @@ of_preparation = [
     path("versions/<int:number>/deploy/", preparations.deploy, name="preparation_redeploy"),
     path("versions/<int:number>/export/", preparations.export, name="preparation_version_export"),
 ]
-of_repository = [
+of_repository: list[URLPattern | URLResolver] = [
     path("preparations/", preparations.index, name="preparations"),
     # A plus sign is in no ID, so these can't hide a preparation or a table.
     path("preparations/+create/", preparations.create, name="preparation_create"),

@@ -117,7 +117,8 @@ def versions(request: Request, repository: Repository, name: str) -> HttpRespons
     is_deployed = deployed and deployed.definition == draft
     context = {
         "preparation": preparation,
-        "undeployed": not is_deployed and list(changes.diff(deployed and deployed.definition, draft)),
+        "undeployed": not is_deployed
+        and list(changes.diff(deployed.definition if deployed else None, draft)),
         "versions": shown,
         "version_rows": [
             (each, list(changes.diff(definitions.get(each.number - 1), each.definition))) for each in shown
@@ -189,7 +190,7 @@ def deploy(request: Request, repository: Repository, name: str, number: int | No
         submit="Redeploy" if earlier else "Deploy",
         back=preparation.get_absolute_url(),
         deployed=deployed,
-        lines=changes.diff(deployed and deployed.definition, (earlier or preparation).definition),
+        lines=changes.diff(deployed.definition if deployed else None, (earlier or preparation).definition),
     )
 
 

@@ -79,7 +79,7 @@ def merge(base: Preparation, ours: Preparation, theirs: Preparation) -> Preparat
         for field in fields(ours)
         if getattr(ours, field.name) != getattr(base, field.name)
     }
-    return replace(theirs, **ours_changed | {"steps": _merge_steps(base.steps, ours.steps, theirs.steps)})
+    return replace(replace(theirs, **ours_changed), steps=_merge_steps(base.steps, ours.steps, theirs.steps))
 
 
 def _merge_steps(base: Sequence[Step], ours: Sequence[Step], theirs: Sequence[Step]) -> tuple[Step, ...]:

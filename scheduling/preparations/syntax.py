@@ -29,10 +29,10 @@ def enclosed_tokens(sql: str) -> list[Token]:
         raise Failure("Write an expression.")
     if any(token.word == ";" for token in tokens):
         raise Failure("A step can't hold a semicolon.")
-    if any(token.word == "|>" for token in tokens):
-        raise Failure("A step can't hold “|>”. Add another step instead.")
     if tokens[-1].depth or any(token.depth < 0 for token in tokens):
         raise Failure("The brackets don't match.")
+    if any(token.word == "|>" for token in tokens):
+        raise Failure("A step can't hold “|>”. Add another step instead.")
     if any(token.depth > MAX_DEPTH for token in tokens):
         raise Failure(f"Brackets can nest at most {MAX_DEPTH} deep.")
     # sqlglot and BigQuery disagree on where such a name ends.

@@ -49,7 +49,7 @@ def upload_format(upload: Upload) -> str:
 
 def upload_create(*, actor: Actor, repository: Repository, file: File[Any]) -> Upload:
     require_duckdb(actor, Role.EDITOR, repository)
-    upload = Upload(repository=repository, user=actor.user, file_name=file.name or "")  # type: ignore[misc]
+    upload = Upload(repository=repository, user=actor.user, file_name=file.name or "")
     if not upload_format(upload):
         endings = ", ".join(FORMATS)
         raise ValidationError(

@@ -58,6 +58,7 @@ def press(page, name):
 
 
 def add_step(page, kind, column=None):
+    expect(page.locator("#watch .pending")).to_have_count(0)  # new rows would close a column's menu
     page.get_by_role("button", name=column or "Add step").last.click()
     before = page.locator("#editor").element_handle()
     page.locator(".menu:popover-open").get_by_role("button", name=kind, exact=True).click()

@@ -51,9 +51,8 @@ class Bench:
         return self.shop.repository
 
     def fill(self, rows):
-        self.warehouse.query(
-            f"CREATE OR REPLACE TABLE {PEOPLE.sql} (id INT64, email STRING); INSERT {PEOPLE.sql} VALUES {rows}"
-        )
+        self.warehouse.query(f"CREATE OR REPLACE TABLE {PEOPLE.sql} (id INT64, email STRING)")
+        self.warehouse.query(f"INSERT {PEOPLE.sql} VALUES {rows}")
 
     def rows(self, table=CLEAN):
         return sorted(tuple(row.values()) for row in self.warehouse.query(f"SELECT * FROM {table.sql}"))

@@ -3,6 +3,7 @@
 Where numbers or dates can be read in two ways and nothing in the file settles it, the user is asked.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -77,13 +78,17 @@ class Typing:
 
     def values(self, *, decimal_mark: str, date_order: str) -> list[str]:
         """Each column as an expression of its type."""
-        filled = [column for column in self.columns if self._first(column, f"{column.value} IS NOT NULL")]
-        numbers = {column: self._numbers(column) for column in filled}
-        typed = self._settle(DECIMAL_MARK, decimal_mark, numbers)
-        for column in filled:
+        [firsts] = self.database.execute(
+            f"SELECT {', '.join(f'any_value({column.value})' for column in self.columns)} FROM cells"
+        ).fetchall()
+        filled = {column: first for column, first in zip(self.columns, firsts, strict=True) if first}
+        # Trying a type takes a query, and one value rules out all types for most columns of text.
+        hopeful = [column for column, first in filled.items() if re.search(r"(?i)\d|true|false", first)]
+        typed = self._settle(DECIMAL_MARK, decimal_mark, {each: self._numbers(each) for each in hopeful})
+        for column in hopeful:
             if column not in typed and (plain := self._cast(column, column.value, OTHERS)):
                 typed[column] = plain
-        dates = {column: self._dates(column) for column in filled if column not in typed}
+        dates = {column: self._dates(column) for column in hopeful if column not in typed}
         typed |= self._settle(DATE_ORDER, date_order, dates)
         for column in filled:
             self._explain(column, is_typed=column in typed)

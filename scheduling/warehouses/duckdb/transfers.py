@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 
@@ -38,15 +39,16 @@ FORMULA = r"^([\s\x00-\x1f]*[=+@-]|[\t\r])"
 
 def nearest_type(kind: DuckDBPyType) -> Type:
     """The GoogleSQL type that holds a DuckDB type's values. JSON stands in for nesting that it lacks."""
+    parts: dict[str, Any] = dict(kind.children) if kind.id in ("list", "array", "struct", "decimal") else {}
     if kind.id in ("list", "array"):
-        element = nearest_type(dict(kind.children)["child"])
+        element = nearest_type(parts["child"])
         return types.JSON if element.is_array else types.array_of(element)
-    if kind.id == "struct" and kind.children and not any("$" in name for name, _ in kind.children):
-        return types.struct_of((name, nearest_type(part)) for name, part in kind.children)
+    if kind.id == "struct" and parts and not any("$" in name for name in parts):
+        return types.struct_of((name, nearest_type(part)) for name, part in parts.items())
     if kind.id in ("struct", "map", "variant") or str(kind) == "JSON":
         return types.JSON
     if kind.id == "decimal":
-        precision, scale = (size for _, size in kind.children)
+        precision, scale = parts["precision"], parts["scale"]
         return types.NUMERIC if scale <= 9 and precision - scale <= 29 else types.STRING
     return SCALARS.get(kind.id, types.STRING)
 

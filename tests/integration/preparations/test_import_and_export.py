@@ -56,9 +56,10 @@ def test_the_user_is_told_what_an_import_leaves_behind(bench, analyst):
         (CONFIG + "FROM a.b.c |> WHERE x = '\0'", "NUL"),
         (CONFIG + "FROM a.b.c; DROP TABLE a.b.c", "one query"),
         (CONFIG + " " * 10**6, "at most 1,000,000 bytes"),
+        (CONFIG + "FROM a.b.c |> WHERE (x |> DROP y", "Step 1: The brackets don't match"),
         ("", "empty"),
     ],
-    ids=["nul", "statement", "size", "empty"],
+    ids=["nul", "statement", "size", "bracket", "empty"],
 )
 def test_a_bad_file_is_refused_with_the_cause(bench, analyst, text, cause):
     assert cause in errors(send(bench, analyst, text))

@@ -41,7 +41,7 @@ def read(tmp_path):
 SAVED_OTHERWISE = {
     "clean": CLEAN,
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "German Excel": "id;zip;name;amount;day\n1;01234;Zoë;1.234,5;15.01.2024\n2;98765;Roe, Jo;-7,25;03.02.2024",
+    "German": "id;zip;name;amount;day\n1;01234;Zoë;1.234,5;15.01.2024\n2;98765;Roe, Jo;-7,25;03.02.2024",
     "tabs": CLEAN.replace(",", "\t").replace("Roe\t", "Roe,"),
     "empty rows": f"\n{HEADER},,,,\n{FIRST}\n  \n,,\n{SECOND}\n\n",
     "title": f"Orders\nExported on,2024-03-01\n\n{CLEAN}",
@@ -177,7 +177,8 @@ def test_parquet_gets_the_nearest_googlesql_types(read, tmp_path):
     with duckdb.connect() as database:
         database.execute(
             f"""COPY (SELECT 1::TINYINT AS a, 18446744073709551615::UBIGINT AS b, 0.123456789012 AS c,
-            [[1]] AS d, MAP {{'k': 1}} AS e, [{{'x': 1.5}}] AS f, 'a'::BLOB AS g) TO '{tmp_path}/made.parquet'"""
+            [[1]] AS d, MAP {{'k': 1}} AS e, [{{'x': 1.5}}] AS f, 'a'::BLOB AS g)
+            TO '{tmp_path}/made.parquet'"""
         )
     assert read((tmp_path / "made.parquet").read_bytes(), "parquet") == {
         "a INT64": [1],

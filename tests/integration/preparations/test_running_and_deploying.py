@@ -217,7 +217,7 @@ def test_previews_and_runs_act_as_the_chosen_account_which_is_remembered(bench, 
     run_draft(bench, analyst, preparation, service_account=offered)
     assert len(bench.rows()) == 4
     jobs = cloud.calls("bigquery.jobs.create")
-    assert {call.caller for call in jobs} == {cleaner.email}
+    assert {call.identity for call in jobs} == {cleaner.email}
     previews = [
         job["configuration"]["query"] for name, job in cloud.bigquery.jobs.items() if "preview" in name
     ]

@@ -102,7 +102,7 @@ def test_an_upload_is_previewed_before_it_is_stored_and_then_leaves_no_file(benc
 def test_nested_json_is_stored_so_that_sql_can_read_it(bench, analyst):
     content = b'{"tags": ["a"], "place": {"post code": "01"}, "any": 1}\n{"any": "x"}\n'
     press(analyst, send(bench, analyst, content, "prices.jsonl").url, "store", table=PRICES)
-    query = f"SELECT ARRAY_LENGTH(tags) n, place.`post code` code, JSON_VALUE(`any`) v FROM {PRICES.sql} ORDER BY 3"
+    query = f"SELECT ARRAY_LENGTH(tags) n, place.`post code` code, JSON_VALUE(`any`) v FROM {PRICES.sql}"
     assert bench.warehouse.query(query) == [
         {"n": 1, "code": "01", "v": "1"},
         {"n": 0, "code": None, "v": "x"},
