@@ -9,6 +9,7 @@ import requests
 from benchmarks.measuring import wait_for
 
 TIMEOUT = 150  # seconds; the API waits up to 120 for a compile
+ERROR_NOTICE = re.compile(r'class="notice error" role="alert">(.*)')
 POLLING = re.compile(r'id="live" hx-get="[^"]*" hx-trigger="every (\d+)s"')
 
 
@@ -56,7 +57,16 @@ class Browser(Client):
         return response.text
 
     def await_text(self, path: str, text: str) -> str:
-        return wait_for(f"“{text}” on {path}", lambda: page if text in (page := self.open(path)) else "")
+        """Follows the page when it moves on, and gives up as soon as it shows an error."""
+
+        def look() -> str:
+            response = self.ask("GET", path)
+            page = self.open(response.headers["Location"]) if response.is_redirect else response.text
+            if error := ERROR_NOTICE.search(page):
+                raise RuntimeError(f"{path} says: {error[1]}")
+            return page if text in page else ""
+
+        return wait_for(f"“{text}” on {path}", look)
 
     def submit(self, path: str, page: str, *, files: Any = None, **entered: Any) -> str:
         """Send the fields of a page with these changes, and return the path that this leads to."""

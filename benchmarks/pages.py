@@ -18,8 +18,8 @@ def measure(bench: Bench) -> None:
     tiny, server = with_history(bench, workflows=10, runs=60), usual_history(bench)
     routes: dict[str, bool] = {}
     for username in (OWNER, VIEWER):
-        before, found = (each.inside("routes.survey", username, bench.only) for each in (tiny, server))
         with server.serving():
+            before, found = (each.inside("routes.survey", username, bench.only) for each in (tiny, server))
             [(browser, api)] = server.sign_in(username)
             for route, page in found.items():
                 label, status = f"{username} {route}", page["status"]

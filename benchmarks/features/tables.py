@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from benchmarks import projects
 from benchmarks.harness import Bench
-from benchmarks.measuring import Cost, cost, wait_for
+from benchmarks.measuring import Cost, cost
 from benchmarks.server import SHOP_PAGE, Server
 
 TABLE = "shop.uploads.orders"
@@ -37,8 +37,7 @@ def _upload(server: Server, rows: int, table: str) -> dict[str, Cost]:
         preview = server.browser.await_text(review, f"{rows:,} rows")
 
     def store() -> None:
-        browser.submit(review, preview, do="store", table=table)
-        wait_for("the table to be stored", lambda: browser.ask("GET", review).is_redirect)
+        browser.await_text(browser.submit(review, preview, do="store", table=table), "Stored orders.csv")
 
     return {"upload a CSV file, to its preview": cost(server.pid, send), "store it": cost(server.pid, store)}
 
