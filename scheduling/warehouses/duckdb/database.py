@@ -9,6 +9,7 @@ import duckdb
 import duckdb.sqltypes
 
 from scheduling.errors import Failure, TryLater
+from scheduling.warehouses.base import TRANSFERS
 
 from .googlesql.signatures import PYTHON, PythonFunction
 from .googlesql.types import NULL
@@ -19,7 +20,6 @@ FILE_NAME = "warehouse.duckdb"
 
 # The translator emits nothing that reaches outside. These settings hold even if it should.
 SANDBOX: dict[str, Any] = {
-    "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "allow_community_extensions": False,
@@ -28,6 +28,7 @@ SANDBOX: dict[str, Any] = {
     "immediate_transaction_mode": True,  # BEGIN takes the snapshot, and not the first read
 }
 SETUP = """
+SET GLOBAL enable_external_access = false;
 SET GLOBAL TimeZone = 'UTC';
 SET GLOBAL ieee_floating_point_ops = false;
 SET GLOBAL catalog_error_max_schemas = 0;
@@ -94,6 +95,8 @@ def _connect(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:
         result = duckdb.sqltypes.SQLNULL if declared.result == NULL else declared.result.sql
         register: Callable[..., object] = connection.create_function
         register(name, _callable(declared), None, result, null_handling="special")
+    # Uploads and downloads pass through this folder, the only one that stays within reach.
+    connection.execute("SET GLOBAL allowed_directories = [?]", [str(folder / TRANSFERS)])
     connection.execute(SETUP)
     return connection
 

@@ -57,6 +57,11 @@ class DuckDBWarehouse:
                 stop, lambda transaction: Interpreter(transaction, "").run(script)
             ).as_python()
 
+    def transact(self, work: Callable[[Transaction], T]) -> T:
+        """For work that GoogleSQL can't express. It may be started over, so it must be safe to repeat."""
+        with self._call() as stop:
+            return self._commit(stop, work)
+
     def run(self, job: Job) -> JobResult:
         with self._call(job.id) as stop:
             try:
