@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-postgres lint lock
+.PHONY: setup demo test test-postgres lint bench lock
 
 setup: .venv/installed
 
@@ -29,6 +29,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/formbeat makemigrations --check --dry-run
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \

@@ -64,6 +64,7 @@ app.conf.update(
         name: {"task": f"scheduling.tasks.{name}", "schedule": every}
         for name, every in {
             "tick": OnTheSecond(timedelta(seconds=1)),
+            "watch": timedelta(seconds=30),
             "sweep": timedelta(minutes=1),
             "tidy_disk": timedelta(hours=1),
         }.items()

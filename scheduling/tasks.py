@@ -1,7 +1,7 @@
 from celery import shared_task
 from django.utils import timezone
 
-from scheduling.services import sweeps, ticks, workers
+from scheduling.services import alerts, sweeps, ticks, workers
 
 
 @shared_task
@@ -12,6 +12,11 @@ def tick() -> None:
 @shared_task
 def work(kind: str, queue: str) -> None:
     workers.LANES[kind].drain(queue)
+
+
+@shared_task
+def watch() -> None:
+    alerts.watch(timezone.now())
 
 
 @shared_task

@@ -2,7 +2,7 @@ from django.contrib import admin
 
 from dashboard.admin.base import ReadOnly, ServiceAdmin
 from scheduling.actors import Actor
-from scheduling.models.google import GoogleConnection
+from scheduling.models import GoogleConnection
 from scheduling.services.connections import connection_delete
 
 

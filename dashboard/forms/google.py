@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from dashboard.forms.base import PaneForm
 from scheduling.errors import Failure
 from scheduling.google.identity import MAX_KEY_BYTES, ServiceAccountKey
-from scheduling.models.google import GoogleConnection
+from scheduling.models import GoogleConnection
 
 
 class ConnectionForm(PaneForm, forms.ModelForm):

@@ -88,9 +88,7 @@ def ago(value: datetime | str | None) -> str:
         return "—"
     when = timezone.localtime(datetime.fromisoformat(value) if isinstance(value, str) else value)
     seconds = (timezone.now() - when).total_seconds()
-    span = next(
-        (f"{abs(seconds) / size:.0f} {unit}" for unit, size in UNITS[:3] if abs(seconds) >= size), ""
-    )
+    span = next((f"{abs(seconds) / size:.0f} {unit}" for unit, size in UNITS[:3] if abs(seconds) >= size), "")
     words = (f"{span} ago" if span else "just now") if seconds >= 0 else f"in {span or 'under a minute'}"
     return format_html(
         '<time datetime="{}" title="{}">{}</time>', when.isoformat(), f"{when:%Y-%m-%d %H:%M:%S %Z}", words

@@ -7,8 +7,7 @@ from django import template
 from django.conf import settings
 from django.utils import timezone
 
-from scheduling.models import Repository, User, WorkflowConfig
-from scheduling.models.google import GoogleGrant, Handover
+from scheduling.models import GoogleGrant, Handover, Repository, User, WorkflowConfig
 from scheduling.selectors.expiry import Expiry
 from scheduling.selectors.google import TREND_RUNS, billed_runs
 

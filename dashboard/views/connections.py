@@ -10,8 +10,7 @@ from django.views.decorators.http import require_POST
 from dashboard.forms.google import ConnectionForm, PickForm
 from dashboard.views.base import Request, act, actor_of, confirm, form_pane, page, posted
 from scheduling.google.records import RemoteRepository
-from scheduling.models import Errand, Repository, Role
-from scheduling.models.google import GoogleConnection
+from scheduling.models import Errand, GoogleConnection, Repository, Role
 from scheduling.selectors.access import require
 from scheduling.selectors.google import last_errand
 from scheduling.services.connections import (

@@ -10,8 +10,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard.forms.google import PickForm
 from dashboard.views.base import Request, act, actor_of, in_repository, page
-from scheduling.models import Repository, Role
-from scheduling.models.google import GoogleSync
+from scheduling.models import GoogleSync, Repository, Role
 from scheduling.selectors.google import imported, last_errand
 from scheduling.services.imports import Candidate, configurations_import, import_preview, read_candidates
 

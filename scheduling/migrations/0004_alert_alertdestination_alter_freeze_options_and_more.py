@@ -2,98 +2,162 @@
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.db import migrations, models
+
 import scheduling.models.alerts
 import scheduling.models.fields
 import scheduling.models.options
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('scheduling', '0003_preparation_drafts'),
+        ("scheduling", "0003_preparation_drafts"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Alert',
+            name="Alert",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('event', models.CharField(blank=True, choices=[('failed', 'A run failed'), ('compile_failed', 'A compile failed'), ('recovered', 'It recovered'), ('slow', 'A run is taking far longer than usual'), ('not_started', 'A run did not start')], max_length=16)),
-                ('title', models.TextField()),
-                ('body', models.TextField()),
-                ('created_at', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ('delivered_at', models.DateTimeField(null=True)),
-                ('error', models.TextField(blank=True)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "event",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("failed", "A run failed"),
+                            ("compile_failed", "A compile failed"),
+                            ("recovered", "It recovered"),
+                            ("slow", "A run is taking far longer than usual"),
+                            ("not_started", "A run did not start"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("title", models.TextField()),
+                ("body", models.TextField()),
+                ("created_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ("delivered_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
             ],
             options={
-                'ordering': ['-id'],
+                "ordering": ["-id"],
             },
         ),
         migrations.CreateModel(
-            name='AlertDestination',
+            name="AlertDestination",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100)),
-                ('url', scheduling.models.fields.SealedField(verbose_name='address')),
-                ('service', models.CharField(editable=False, max_length=100)),
-                ('events', models.JSONField(default=scheduling.models.alerts.all_events)),
-                ('version', models.PositiveIntegerField(default=0, editable=False)),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("url", scheduling.models.fields.SealedField(verbose_name="address")),
+                ("service", models.CharField(editable=False, max_length=100)),
+                ("events", models.JSONField(default=scheduling.models.alerts.all_events)),
+                ("version", models.PositiveIntegerField(default=0, editable=False)),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.AlterModelOptions(
-            name='freeze',
-            options={'ordering': ['-id']},
+            name="freeze",
+            options={"ordering": ["-id"]},
         ),
         migrations.AlterField(
-            model_name='run',
-            name='included_actions',
-            field=models.JSONField(blank=True, default=list, validators=[scheduling.models.options.validate_names], verbose_name='actions'),
+            model_name="run",
+            name="included_actions",
+            field=models.JSONField(
+                blank=True,
+                default=list,
+                validators=[scheduling.models.options.validate_names],
+                verbose_name="actions",
+            ),
         ),
         migrations.AlterField(
-            model_name='run',
-            name='included_tags',
-            field=models.JSONField(blank=True, default=list, validators=[scheduling.models.options.validate_names], verbose_name='tags'),
+            model_name="run",
+            name="included_tags",
+            field=models.JSONField(
+                blank=True,
+                default=list,
+                validators=[scheduling.models.options.validate_names],
+                verbose_name="tags",
+            ),
         ),
         migrations.AlterField(
-            model_name='workflowconfig',
-            name='included_actions',
-            field=models.JSONField(blank=True, default=list, validators=[scheduling.models.options.validate_names], verbose_name='actions'),
+            model_name="workflowconfig",
+            name="included_actions",
+            field=models.JSONField(
+                blank=True,
+                default=list,
+                validators=[scheduling.models.options.validate_names],
+                verbose_name="actions",
+            ),
         ),
         migrations.AlterField(
-            model_name='workflowconfig',
-            name='included_tags',
-            field=models.JSONField(blank=True, default=list, validators=[scheduling.models.options.validate_names], verbose_name='tags'),
+            model_name="workflowconfig",
+            name="included_tags",
+            field=models.JSONField(
+                blank=True,
+                default=list,
+                validators=[scheduling.models.options.validate_names],
+                verbose_name="tags",
+            ),
         ),
         migrations.AddIndex(
-            model_name='duetime',
-            index=models.Index(fields=['outcome', 'last_due_at'], name='scheduling__outcome_916dc1_idx'),
+            model_name="duetime",
+            index=models.Index(fields=["outcome", "last_due_at"], name="scheduling__outcome_916dc1_idx"),
         ),
         migrations.AddIndex(
-            model_name='run',
-            index=models.Index(fields=['workflow', 'created_at', 'state'], name='scheduling__workflo_4f874e_idx'),
+            model_name="run",
+            index=models.Index(
+                fields=["workflow", "created_at", "state"], name="scheduling__workflo_4f874e_idx"
+            ),
         ),
         migrations.AddField(
-            model_name='alert',
-            name='configuration',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='scheduling.configuration'),
+            model_name="alert",
+            name="configuration",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="scheduling.configuration",
+            ),
         ),
         migrations.AddField(
-            model_name='alertdestination',
-            name='repository',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='alert_destinations', to='scheduling.repository'),
+            model_name="alertdestination",
+            name="repository",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="alert_destinations",
+                to="scheduling.repository",
+            ),
         ),
         migrations.AddField(
-            model_name='alertdestination',
-            name='workflow',
-            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='scheduling.workflowconfig'),
+            model_name="alertdestination",
+            name="workflow",
+            field=models.ForeignKey(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="scheduling.workflowconfig",
+            ),
         ),
         migrations.AddField(
-            model_name='alert',
-            name='destination',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='alerts', to='scheduling.alertdestination'),
+            model_name="alert",
+            name="destination",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="alerts",
+                to="scheduling.alertdestination",
+            ),
         ),
     ]

@@ -4,30 +4,29 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('scheduling', '0004_alert_alertdestination_alter_freeze_options_and_more'),
+        ("scheduling", "0004_alert_alertdestination_alter_freeze_options_and_more"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='compilationresult',
-            name='takeovers',
+            model_name="compilationresult",
+            name="takeovers",
             field=models.PositiveSmallIntegerField(default=0, editable=False),
         ),
         migrations.AddField(
-            model_name='errand',
-            name='takeovers',
+            model_name="errand",
+            name="takeovers",
             field=models.PositiveSmallIntegerField(default=0, editable=False),
         ),
         migrations.AddField(
-            model_name='googlesync',
-            name='takeovers',
+            model_name="googlesync",
+            name="takeovers",
             field=models.PositiveSmallIntegerField(default=0, editable=False),
         ),
         migrations.AddField(
-            model_name='run',
-            name='takeovers',
+            model_name="run",
+            name="takeovers",
             field=models.PositiveSmallIntegerField(default=0, editable=False),
         ),
     ]

@@ -1,9 +1,9 @@
-from scheduling.models import google  # noqa: F401
 from scheduling.models.access import ApiToken, Membership, Role, ServiceAccount, User
 from scheduling.models.alerts import Alert, AlertDestination
 from scheduling.models.audit import AuditEntry, Channel
 from scheduling.models.configurations import Configuration, ReleaseConfig, WorkflowConfig
 from scheduling.models.due_times import DueTime, Freeze
+from scheduling.models.google import GoogleConnection, GoogleGrant, GoogleSync, Handover, Quota
 from scheduling.models.installation import Installation
 from scheduling.models.preparations import DataPreparation
 from scheduling.models.repositories import Repository
@@ -24,9 +24,14 @@ __all__ = [
     "DueTime",
     "Errand",
     "Freeze",
+    "GoogleConnection",
+    "GoogleGrant",
+    "GoogleSync",
+    "Handover",
     "Installation",
     "Membership",
     "Queue",
+    "Quota",
     "ReleaseConfig",
     "Repository",
     "Role",

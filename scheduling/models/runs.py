@@ -131,7 +131,9 @@ class RunAction(Timed):
     @classmethod
     def from_report(cls, run: Run, report: ActionReport) -> "RunAction":
         return cls(
-            run=run, target=str(report.target), **{name: storable(getattr(report, name)) for name in REPORT_FIELDS}
+            run=run,
+            target=str(report.target),
+            **{name: storable(getattr(report, name)) for name in REPORT_FIELDS},
         )
 
     def as_report(self, target: Target) -> ActionReport:

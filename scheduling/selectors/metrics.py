@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, Min, Q, QuerySet
 
-from scheduling.models import CompilationResult, Configuration, DueTime, Errand, Queue, Run, Work
-from scheduling.models.google import GoogleSync
+from scheduling.models import CompilationResult, Configuration, DueTime, Errand, GoogleSync, Queue, Run, Work
 
 # Rows expire, so no total read from them could serve as a counter. Outcomes are counted over this window.
 WINDOW = timedelta(minutes=15)

@@ -15,9 +15,8 @@ from scheduling.engines.builtin.git import GitRemote
 from scheduling.errors import Failure
 from scheduling.google.connection import Connection, Endpoints
 from scheduling.google.identity import Identity, OAuthClient, UserGrant
-from scheduling.models import Repository, Run, ServiceAccount, User
+from scheduling.models import GoogleConnection, GoogleGrant, Repository, Run, ServiceAccount, User
 from scheduling.models.fields import unseal
-from scheduling.models.google import GoogleConnection, GoogleGrant
 from scheduling.services.quotas import throttle
 from scheduling.warehouses.base import Warehouse
 

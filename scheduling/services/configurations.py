@@ -7,8 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from scheduling.actors import Actor
-from scheduling.models import Configuration, ReleaseConfig, Role, WorkflowConfig
-from scheduling.models.google import Handover
+from scheduling.models import Configuration, Handover, ReleaseConfig, Role, WorkflowConfig
 from scheduling.selectors.access import require
 from scheduling.services.audit import audit
 from scheduling.services.due_times import restart_schedule

@@ -11,9 +11,8 @@ from scheduling.errors import Failure, TryLater
 from scheduling.google.identity import ServiceAccountKey
 from scheduling.google.records import RemoteRepository
 from scheduling.graph import Json
-from scheduling.models import Errand, Repository, Role
+from scheduling.models import Errand, GoogleConnection, Repository, Role
 from scheduling.models.fields import seal
-from scheduling.models.google import GoogleConnection
 from scheduling.selectors.access import require
 from scheduling.services.backends import catalogue_of, warehouse_for
 from scheduling.services.editing import lock_stored, refuse_changes, remove, store

@@ -8,8 +8,8 @@ from django.db import transaction
 from scheduling.actors import Actor
 from scheduling.errors import Failure, TryLater
 from scheduling.google.identity import OAuthClient
+from scheduling.models import GoogleGrant
 from scheduling.models.fields import seal, unseal
-from scheduling.models.google import GoogleGrant
 from scheduling.services.audit import audit
 from scheduling.services.backends import google_endpoints, oauth_client
 from scheduling.services.errands import errand_start

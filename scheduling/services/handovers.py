@@ -12,8 +12,17 @@ from django.db.models import QuerySet
 from scheduling.actors import SCHEDULER, Actor
 from scheduling.errors import Failure, TryLater
 from scheduling.google.records import RemoteRelease, RemoteWorkflow
-from scheduling.models import Configuration, Queue, ReleaseConfig, Repository, Role, Trigger, WorkflowConfig
-from scheduling.models.google import GoogleSync, Handover
+from scheduling.models import (
+    Configuration,
+    GoogleSync,
+    Handover,
+    Queue,
+    ReleaseConfig,
+    Repository,
+    Role,
+    Trigger,
+    WorkflowConfig,
+)
 from scheduling.selectors.access import require
 from scheduling.selectors.google import imported
 from scheduling.services.audit import audit

@@ -6,8 +6,15 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import QuerySet
 
 from scheduling.actors import Actor
-from scheduling.models import ReleaseConfig, Repository, Run, ServiceAccount, User, WorkflowConfig
-from scheduling.models.google import GoogleGrant
+from scheduling.models import (
+    GoogleGrant,
+    ReleaseConfig,
+    Repository,
+    Run,
+    ServiceAccount,
+    User,
+    WorkflowConfig,
+)
 from scheduling.selectors.access import require_act_as
 from scheduling.services.editing import store
 from scheduling.services.plans import select_actions

@@ -12,8 +12,17 @@ from scheduling.actors import Actor
 from scheduling.errors import Failure, TryLater
 from scheduling.google.records import RemoteOptions, RemoteRelease, RemoteWorkflow
 from scheduling.graph import Json
-from scheduling.models import Channel, Errand, ReleaseConfig, Repository, Role, Trigger, User, WorkflowConfig
-from scheduling.models.google import Handover
+from scheduling.models import (
+    Channel,
+    Errand,
+    Handover,
+    ReleaseConfig,
+    Repository,
+    Role,
+    Trigger,
+    User,
+    WorkflowConfig,
+)
 from scheduling.selectors.access import require
 from scheduling.services.backends import catalogue_for
 from scheduling.services.configurations import C, begin_edit, finish_edit

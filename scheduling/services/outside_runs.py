@@ -14,8 +14,15 @@ from scheduling.actors import SCHEDULER
 from scheduling.engines.base import ActionReport, ActionState
 from scheduling.engines.google.notes import Notes
 from scheduling.google.records import InvocationState, RemoteInvocation
-from scheduling.models import CompilationResult, Repository, Run, RunAction, Trigger, WorkflowConfig
-from scheduling.models.google import GoogleSync
+from scheduling.models import (
+    CompilationResult,
+    GoogleSync,
+    Repository,
+    Run,
+    RunAction,
+    Trigger,
+    WorkflowConfig,
+)
 from scheduling.models.options import DAY_IN_MINUTES
 from scheduling.services.backends import catalogue_for
 from scheduling.services.endings import end_run

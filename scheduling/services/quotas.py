@@ -5,7 +5,7 @@ import time
 from django.db import transaction
 
 from scheduling.errors import TryLater
-from scheduling.models.google import Quota
+from scheduling.models import Quota
 
 WINDOW = 61  # seconds: a minute, and the part of a second that the counts round away
 

@@ -5,8 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from scheduling.actors import Actor
-from scheduling.models import Membership, Queue, Repository, Role
-from scheduling.models.google import GoogleSync, Handover
+from scheduling.models import GoogleSync, Handover, Membership, Queue, Repository, Role
 from scheduling.selectors.access import require
 from scheduling.services.backends import duckdb_delete
 from scheduling.services.editing import lock_repository, lock_stored, refuse_changes, remove, store

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from scheduling.errors import TryLater
-from scheduling.models.google import GoogleSync, Handover
+from scheduling.models import GoogleSync, Handover
 from scheduling.services.handovers import advance_handovers
 from scheduling.services.leases import Lease
 from scheduling.services.outside_runs import read_invocations

@@ -14,8 +14,7 @@ from django.db.models import Count, QuerySet
 
 from scheduling.errors import Abandoned, Failure, TryLater
 from scheduling.logs import working_on
-from scheduling.models import CompilationResult, Errand, Run, Work
-from scheduling.models.google import GoogleSync
+from scheduling.models import CompilationResult, Errand, GoogleSync, Run, Work
 from scheduling.services import compiling, errands, leases, running, syncing
 from scheduling.services.leases import DATABASE_TROUBLE, Lease, W
 from scheduling.services.prompts import prompt

@@ -53,10 +53,6 @@ def test_markup_is_escaped_on_every_page_and_in_every_picture(shop, owner_client
 
 
 def test_a_nul_in_the_data_is_stored_and_shown(shop, owner_client):
-    shop.git.commit(
-        {
-            "definitions/odd.sqlx": "config { type: 'assertion' }\nSELECT CODE_POINTS_TO_STRING([97, 0, 98]) AS text"
-        }
-    )
+    shop.git.commit({"definitions/odd.sqlx": "config { type: 'assertion' }\nSELECT 'a\\x00b' AS text"})
     run = shop.run(shop.workflow())
     assert "a\N{SYMBOL FOR NULL}b" in owner_client.get(run.get_absolute_url()).text

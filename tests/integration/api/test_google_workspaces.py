@@ -5,9 +5,8 @@ from dataclasses import asdict
 import pytest
 from django.urls import reverse
 
-from scheduling.models import AuditEntry, Membership, Repository, Role, Workspace
+from scheduling.models import AuditEntry, GoogleConnection, Membership, Repository, Role, Workspace
 from scheduling.models.fields import seal
-from scheduling.models.google import GoogleConnection
 from tests.support.google.cloud import google_cloud, server_key
 from tests.support.google.dataform import LOCATION, PROJECT
 from tests.support.scheduler import work

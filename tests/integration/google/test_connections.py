@@ -3,8 +3,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.urls import reverse
 
-from scheduling.models import Repository, Role, ServiceAccount
-from scheduling.models.google import GoogleConnection
+from scheduling.models import GoogleConnection, Repository, Role, ServiceAccount
 from tests.support.google.accounts import key_file
 from tests.support.google.cloud import SERVER_ACCOUNT, server_key
 from tests.support.google.dataform import LOCATION, PROJECT

@@ -5,8 +5,7 @@ import time_machine
 from django.utils import timezone
 
 from scheduling.actors import COMMAND_LINE
-from scheduling.models import Run, WorkflowConfig
-from scheduling.models.google import GoogleSync
+from scheduling.models import GoogleSync, Run, WorkflowConfig
 from scheduling.services import outside_runs
 from scheduling.services.runs import run_cancel, run_delete
 from tests.support.google.bigquery import BYTES_BILLED

@@ -6,8 +6,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.core.management import call_command
 from django.urls import reverse
 
-from scheduling.models import Role, Run, ServiceAccount
-from scheduling.models.google import GoogleGrant
+from scheduling.models import GoogleGrant, Role, Run, ServiceAccount
 from scheduling.services.grants import grant_revoke
 from scheduling.services.releases import release_save, release_set_live
 from scheduling.services.repositories import repository_save

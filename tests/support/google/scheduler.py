@@ -3,9 +3,8 @@
 from dataclasses import asdict, dataclass
 
 from scheduling.actors import COMMAND_LINE
-from scheduling.models import Configuration, ServiceAccount
+from scheduling.models import Configuration, GoogleConnection, GoogleGrant, Handover, ServiceAccount
 from scheduling.models.fields import seal
-from scheduling.models.google import GoogleConnection, GoogleGrant, Handover
 from scheduling.selectors.google import imported
 from scheduling.services.backends import catalogue_of
 from scheduling.services.connections import connection_save, repositories_add
