@@ -1,6 +1,6 @@
 """The editor. Unsaved changes live in one signed field of the page, so its buttons need no script."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ from django.core import signing
 from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.utils import timezone
 
 from dashboard.forms.preparations import AccountForm
 from dashboard.forms.steps import PartForm, part_form
@@ -73,7 +74,7 @@ def _posted(request: Request, preparation: DataPreparation) -> HttpResponse:
     try:
         outcome = _carry_out(request, preparation, state, request.POST.get("do", ""))
     except (ValidationError, PermissionDenied) as refusal:
-        outcome = {"refusal": " ".join(getattr(refusal, "messages", refusal.args))}
+        outcome = {"refusal": _in_words(refusal)}
     return _show(request, preparation, state, **outcome)
 
 
@@ -136,10 +137,9 @@ def _show(
     """
     errand = _preview(request, preparation, state)
     answer = errand.answer or {}
-    problems = state.draft.problems()
-    found = {problem[::2] for problem in problems}
-    problems += [Problem(*each) for each in answer.get("problems", ()) if tuple(each[::2]) not in found]
-    parts = list(_parts(state, problems))
+    # One for each place, and a plain check's words before the warehouse's.
+    found = [*map(Problem._make, answer.get("problems", ())), *state.draft.problems()]
+    parts = list(_parts(state, {(each.part, each.step): each for each in found}.values()))
     if form:
         parts[state.position].problems.extend(
             f"{field.label}: {field.errors[0]}" for field in form if field.errors
@@ -175,11 +175,14 @@ def _preview(request: Request, preparation: DataPreparation, state: Editor) -> E
             actor=actor_of(request), preparation=preparation, draft=state.draft, position=state.position
         )
     except (ValidationError, PermissionDenied) as refusal:
-        reason = " ".join(getattr(refusal, "messages", refusal.args))
-        return Errand(error=reason, finished_at=preparation.updated_at)
+        return Errand(error=_in_words(refusal), finished_at=timezone.now())
 
 
-def _parts(state: Editor, problems: list[Problem]) -> Iterator[Part]:
+def _in_words(refusal: ValidationError | PermissionDenied) -> str:
+    return " ".join(refusal.messages) if isinstance(refusal, ValidationError) else str(refusal)
+
+
+def _parts(state: Editor, problems: Collection[Problem]) -> Iterator[Part]:
     draft = state.draft
     headings = [
         ("Source", str(draft.source or "")),

@@ -88,14 +88,14 @@ def upload(request: Request, repository: Repository) -> HttpResponse:
 def review(request: Request, repository: Repository, key: UUID) -> HttpResponse:
     """An upload's preview, with a form to read the file in another way and one to store it."""
     actor, upload = actor_of(request), _upload(request, key)
-    reading, storing, stored_as = upload.reading, upload.storing, upload.storing and upload.storing.arguments
+    reading, storing = upload.reading, upload.storing
     if storing and not storing.is_active and not storing.error:
         messages.success(request, f"Stored {upload}.")
         return redirect("table", repository.pk, storing.arguments["table"])
     project = default_dataset(repository).database
     suggestion = Target(project, "uploads", re.sub(r"\W+", "_", PurePath(upload.file_name).stem).strip("_"))
     sent = {request.POST.get("do"): posted(request)}
-    store = StoreForm(sent.get("store"), initial=stored_as or {"table": suggestion})
+    store = StoreForm(sent.get("store"), initial=storing.arguments if storing else {"table": suggestion})
     options = ReadingForm(
         sent.get("read"),
         file_format=uploads.upload_format(upload),

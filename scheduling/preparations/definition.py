@@ -74,7 +74,7 @@ class Preparation:
         return {
             **_fields_as_json(self),
             "steps": [{"kind": step.kind, **_fields_as_json(step)} for step in self.steps],
-            "load": _fields_as_json(self.load),
+            "load": {"mode": self.load.mode.value, "columns": list(self.load.columns)},
         }
 
     @classmethod

@@ -148,12 +148,13 @@ class _Trial:
 
     def _choices(self, position: int, sound: int) -> Json:
         """The columns that a step's form can offer, each with its spelling in SQL."""
-        ours = self._columns(min(position - 1, sound)) if position and sound >= 0 else []
+        before = min(position - 1, sound)
+        ours = self.draft.chain(self._columns_of, steps=before).columns if before >= 0 else []
         theirs: list[str] = []
         match self.draft.steps[position - 1 : position]:
             case [Join(table=table)]:
                 with suppress(Failure):  # the step itself shows this
-                    theirs = self._columns_of(Preparation(table).preview_query(self._columns_of))
+                    theirs = Preparation(table).chain(self._columns_of).columns
         groups = {"ours": ours, "theirs": theirs}
         return {group: [[name, as_written(name)] for name in names] for group, names in groups.items()}
 

@@ -1,5 +1,6 @@
 """From an uploaded file to a scheduled data preparation, all through a real browser."""
 
+import os
 import re
 
 import pytest
@@ -7,12 +8,27 @@ from playwright.sync_api import expect
 
 from tests.support.browser import PASSWORD, add_repository, become_first_owner, fill_in, sign_in
 from tests.support.git import GitProject
+from tests.support.google.accounts import key_file
+from tests.support.google.cloud import SERVER_ACCOUNT, google_cloud
+from tests.support.google.dataform import LOCATION
+from tests.support.google.scheduler import RUNNER, variables
+from tests.support.preparations import DRAFT
 from tests.support.scheduler import FILES
 from tests.support.servers import eventually
 
 SIGNUPS = (
     "\ufeffSign-ups\r\n\r\nid;email;cups\r\n001;Ann@Example.com;2\r\n002;nobody;1\r\n003;bo@example.com;4\r\n"
 )
+ON_BIGQUERY = """
+from scheduling.actors import COMMAND_LINE
+from scheduling.google.identity import ServiceAccountKey
+from scheduling.services.connections import connection_save
+connection = GoogleConnection(project="shop", location={location!r})
+connection_save(actor=COMMAND_LINE, connection=connection, key=ServiceAccountKey.parse({key!r}))
+ServiceAccount.objects.create(email={account!r})
+shop = Repository.objects.create(name="shop", warehouse="bigquery", connection=connection)
+print(shop.preparations.create(name="tidy", draft={draft!r}).get_absolute_url())
+"""
 
 
 @pytest.fixture
@@ -157,3 +173,26 @@ def test_the_editor_works_without_javascript(editor, browser):
             lambda: button(page, "Show preview").click() or page.wait_for_load_state() or rows(page).count()
         )
         expect(rows(page)).to_have_text([re.compile("bo@example.com")])
+
+
+def test_on_bigquery_the_preview_and_run_wait_for_a_service_account(page, formbeat, tmp_path):
+    with google_cloud(tmp_path) as google:
+        google.warehouse.query("CREATE SCHEMA shop.raw; CREATE TABLE shop.raw.people AS SELECT 'A' AS email")
+        formbeat.environment |= variables(google) | {
+            name: os.environ[name] for name in ("REQUESTS_CA_BUNDLE", "no_proxy")
+        }
+        become_first_owner(page, formbeat.serve())
+        setup = ON_BIGQUERY.format(
+            location=LOCATION, key=key_file(SERVER_ACCOUNT), account=RUNNER, draft=DRAFT.as_json()
+        )
+        page.goto(formbeat.url + formbeat.shell(setup))
+        expect(page.locator("#status")).to_contain_text("To run, choose a service account")
+        expect(button(page, "Run")).to_be_disabled()
+
+        page.get_by_label("Service account").select_option(label=RUNNER)
+        expect(rows(page)).to_have_count(1)
+        form = fill_in(page, "Run", {})
+        expect(form.get_by_label("Service account").locator(":checked")).to_have_text(RUNNER)
+        button(form, "Run draft").click()
+        expect(page.get_by_role("region", name="Executions")).to_contain_text("Succeeded")
+        assert google.warehouse.query("SELECT * FROM shop.analytics.clean") == [{"email": "a"}]

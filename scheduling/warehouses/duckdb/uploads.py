@@ -64,12 +64,7 @@ def convert(
 
 @contextmanager
 def _database(files: list[Path], scratch: str, memory_limit: str) -> Iterator[DuckDBPyConnection]:
-    settings = {
-        **SANDBOX,
-        "enable_external_access": True,
-        "memory_limit": memory_limit,
-        "temp_directory": scratch,
-    }
+    settings = {**SANDBOX, "memory_limit": memory_limit, "temp_directory": scratch}
     with duckdb.connect(config=settings) as database:
         database.execute("SET allowed_paths = ?", [list(map(str, files))])
         database.execute("SET allowed_directories = [?]", [scratch])
