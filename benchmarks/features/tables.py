@@ -20,6 +20,7 @@ def costs(bench: Bench, rows: int) -> dict[str, Cost]:
         found = _upload(server, rows, TABLE)
         table, download = f"{SHOP_PAGE}tables/{TABLE}/", f"{SHOP_PAGE}tables/{TABLE}/download/"
         editor = server.browser.fill_in(f"{SHOP_PAGE}preparations/+create/", name="orders", source=TABLE)
+        server.browser.await_text(table, "% null")  # takes the answer that storing has already asked for
         return found | {
             "preview the table": cost(server.pid, lambda: server.browser.await_text(table, "% null")),
             "preview a preparation": cost(server.pid, lambda: server.browser.await_text(editor, "% null")),
