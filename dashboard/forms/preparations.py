@@ -39,9 +39,9 @@ class AccountForm(PaneForm):
 
     service_account = forms.ModelChoiceField(ServiceAccount.objects.none(), required=False)
 
-    def __init__(self, data: Any, *, preparation: DataPreparation, user: User) -> None:
+    def __init__(self, data: Any, *, preparation: DataPreparation, user: User, **options: Any) -> None:
         current = preparation.service_account_id
-        super().__init__(data, initial={"service_account": current})
+        super().__init__(data, initial={"service_account": current}, **options)
         if preparation.repository.on_bigquery:
             offer_accounts(self.fields["service_account"], preparation.repository, user, current)
         else:

@@ -162,7 +162,8 @@ def _show(
     context |= {
         "form": form or part_form(None, state.draft, state.position),
         "signed_state": signing.dumps(state.as_json(), salt=_salt(preparation), compress=True),
-        "account_form": AccountForm(None, preparation=preparation, user=request.user),
+        # IDs of its own, since the side pane's forms have the same field.
+        "account_form": AccountForm(None, preparation=preparation, user=request.user, auto_id="editor_%s"),
         "step_kinds": STEP_KINDS.values(),
         "executions": executions_of(preparation),
     }

@@ -22,6 +22,7 @@ from scheduling.targets import Target
 from scheduling.warehouses.base import TRANSFERS
 
 STAGED_FOR = timedelta(hours=1)
+EXPORT_SECONDS = 600
 
 
 def require_duckdb(actor: Actor, needed: Role, repository: Repository) -> None:
@@ -55,7 +56,8 @@ def export_table(repository_id: int, table: str) -> Json:
     from scheduling.warehouses.duckdb.transfers import export_csv
 
     repository, target, key = Repository.objects.get(pk=repository_id), Target.parse(table), uuid.uuid4()
-    rows = export_csv(duckdb_open(repository.key.hex), target, _export_path(repository, target, key))
+    path = _export_path(repository, target, key)
+    rows = export_csv(duckdb_open(repository.key.hex), target, path, seconds=EXPORT_SECONDS)
     return {"key": str(key), "rows": rows}
 
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from threading import Timer
 from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
@@ -73,8 +74,9 @@ def load_parquet(warehouse: DuckDBWarehouse, path: Path, table: Target, *, repla
     warehouse.transact(load)
 
 
-def export_csv(warehouse: DuckDBWarehouse, table: Target, path: Path) -> int:
+def export_csv(warehouse: DuckDBWarehouse, table: Target, path: Path, *, seconds: float) -> int:
     """Write a table or a view as CSV in which no cell is a formula. Returns the number of rows."""
+    too_slow = Failure(f"Writing the file took more than {seconds:g} seconds.")
 
     def export(transaction: Transaction) -> int:
         [statement] = read_script(f"SELECT * FROM {table.sql}")
@@ -83,11 +85,16 @@ def export_csv(warehouse: DuckDBWarehouse, table: Target, path: Path) -> int:
         names = (re.sub(FORMULA, r"'\1", column.name).replace('"', '""') for column in columns)
         # The byte-order mark is what tells Excel that this is UTF-8.
         header = "\ufeff" + ",".join(f'"{name}"' for name in names) + "\r\n"
-        return transaction.write(
-            f"COPY (SELECT {cells} FROM {source}) TO {string_sql(str(path))}"
-            f" (FORMAT csv, HEADER false, FORCE_QUOTE *, PREFIX {string_sql(header)}, SUFFIX '\r\n',"
-            r" NEW_LINE '\r\n')"
-        )
+        timer = Timer(seconds, transaction.stop.pull, [too_slow])
+        timer.start()
+        try:
+            return transaction.write(
+                f"COPY (SELECT {cells} FROM {source}) TO {string_sql(str(path))}"
+                f" (FORMAT csv, HEADER false, FORCE_QUOTE *, PREFIX {string_sql(header)}, SUFFIX '\r\n',"
+                r" NEW_LINE '\r\n')"
+            )
+        finally:
+            timer.cancel()
 
     return warehouse.transact(export)
 

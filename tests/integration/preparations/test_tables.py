@@ -9,10 +9,11 @@ from django.utils import timezone
 
 from scheduling.models import AuditEntry, Role
 from scheduling.models.preparations import Upload
-from scheduling.services import uploads
+from scheduling.services import tables, uploads
 from scheduling.services.sweeps import sweep
 from scheduling.services.tables import staging_folder
 from scheduling.targets import Target
+from tests.support.google.runs import ENDLESS_QUERY
 from tests.support.pages import errors
 from tests.support.preparations import PEOPLE, answered, only_on_bigquery, signed_in
 from tests.support.scheduler import work
@@ -74,6 +75,15 @@ def test_a_download_is_audited_and_leaves_no_file(bench, analyst):
     assert not staged(bench)
     assert AuditEntry.objects.first().changes == {"Table": [None, str(PEOPLE)]}
     assert "already fetched" in analyst.get(url, follow=True).text
+
+
+def test_the_download_of_an_endless_view_is_stopped(bench, analyst, monkeypatch):
+    monkeypatch.setattr(tables, "EXPORT_SECONDS", 0.2)
+    bench.warehouse.query(f"CREATE VIEW shop.raw.endless AS {ENDLESS_QUERY}")
+    assert (
+        "took more than 0.2 seconds"
+        in answered(analyst, bench.url("table_download", "shop.raw.endless")).text
+    )
 
 
 def test_a_downloaded_table_uploads_as_the_same_table(bench, analyst):
