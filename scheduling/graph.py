@@ -5,7 +5,7 @@ Every engine hands over its graph in the shape of `dataform compile --json`.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -106,6 +106,13 @@ class Selection:
     tags: tuple[str, ...] = ()
     include_dependencies: bool = False
     include_dependents: bool = False
+
+    def is_same_as(self, other: "Selection") -> bool:
+        """Whatever the order of the names."""
+        return all(
+            set(ours) == set(theirs) if isinstance(ours, tuple) else ours == theirs
+            for ours, theirs in zip(astuple(self), astuple(other), strict=True)
+        )
 
 
 class Graph:

@@ -153,6 +153,7 @@ class History:
             release=workflow.release,
             result=result,
             follows_live=True,
+            speaks_for_workflow=True,
             included_tags=workflow.included_tags,
             action_count=ACTIONS_PER_RUN,
             trigger=trigger,

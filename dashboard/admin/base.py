@@ -12,7 +12,7 @@ from django.db.models import Model, QuerySet
 from scheduling.actors import Actor
 from scheduling.models import Channel
 from scheduling.services.audit import audit, snapshot
-from scheduling.services.editing import Conflict, remove
+from scheduling.services.editing import Conflict, reason_of, remove
 
 
 def admin_actor(request: Any) -> Actor:
@@ -102,7 +102,7 @@ class ServiceAdmin(admin.ModelAdmin[Any]):
                 action(admin_actor(request), row)
                 count += 1
             except ValidationError as refusal:
-                self.message_user(request, f"{row}: {' '.join(refusal.messages)}", messages.ERROR)
+                self.message_user(request, f"{row}: {reason_of(refusal)}", messages.ERROR)
         if done:
             self.message_user(request, f"{done} {count}.")
 

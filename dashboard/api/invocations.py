@@ -88,7 +88,7 @@ def query(call: Call) -> Json:
 
 def _runs(call: Call) -> QuerySet[Run]:
     runs = call.expiry.runs().select_related("result", "workflow", "service_account", "run_as_user")
-    return runs.defer("engine_notes", "result__commits", "result__errors", "result__overrides")
+    return runs.defer(*Run.BULKY)
 
 
 @transaction.atomic

@@ -5,6 +5,7 @@ from typing import Any
 
 from crispy_forms.layout import Div
 from django import forms
+from django.core.exceptions import ValidationError
 from django.template.loader import render_to_string
 from django.utils import timezone
 
@@ -15,6 +16,7 @@ from scheduling.models import AlertDestination, CompilationResult, Freeze, Run, 
 from scheduling.models.alerts import TROUBLES
 from scheduling.models.fields import seal
 from scheduling.selectors.forecasts import Forecast
+from scheduling.services.plans import select_actions
 from scheduling.services.reruns import repeat_of
 
 
@@ -73,7 +75,10 @@ class RepeatForm(RequestKeyForm):
 
     @property
     def selected(self) -> list[Action]:
-        return self.result.graph.select(self.instance.selection) if self.result else []
+        try:
+            return select_actions(self.result, self.instance.selection) if self.result else []
+        except ValidationError:  # starting it gives the reason
+            return []
 
     def forecast(self) -> Forecast:
         return Forecast(self.instance, self.selected)

@@ -1,4 +1,3 @@
-import re
 from typing import Any
 
 from crispy_forms.layout import Div
@@ -12,8 +11,6 @@ from scheduling.models.fields import seal
 SECRETS = ("git_token", "ssh_key")
 GIT_FIELDS = ("git_url", "subfolder", *SECRETS, "known_host")
 GIB = 2**30
-LABEL = re.compile(r"([a-z][a-z0-9_-]{0,62})\s*=\s*([a-z0-9_-]{0,63})")
-MAX_LABELS = 60  # BigQuery takes 64, and Formbeat adds its own
 
 
 class LabelsField(forms.CharField):
@@ -25,15 +22,12 @@ class LabelsField(forms.CharField):
     def clean(self, value: Any) -> dict[str, str]:
         labels = {}
         for pair in filter(None, map(str.strip, super().clean(value).split(","))):
-            if not (found := LABEL.fullmatch(pair)):
-                raise ValidationError(
-                    f"“{pair}” is not name=value, each of at most 63 lower-case letters, digits, - and _."
-                )
-            if found[1] in labels:
-                raise ValidationError(f"The label “{found[1]}” is set twice.")
-            labels[found[1]] = found[2]
-        if len(labels) > MAX_LABELS:
-            raise ValidationError(f"There can be at most {MAX_LABELS} labels.")
+            name, _, text = map(str.strip, pair.partition("="))
+            if "=" not in pair:
+                raise ValidationError(f"“{pair}” is not name=value.")
+            if name in labels:
+                raise ValidationError(f"The label “{name}” is set twice.")
+            labels[name] = text
         return labels
 
 

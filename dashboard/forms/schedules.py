@@ -79,7 +79,7 @@ class ScheduleForm(VersionedForm):
             "Schedule",
             Div("frequency", *controls, Div("time_zone", css_class="when-scheduled"), css_class="row"),
             SCHEDULE_PREVIEW,
-            Div("queue_overlap", css_class="when-scheduled"),
+            Div("queue_overlap", css_class="when-it-can-overlap"),
             css_class="schedule",
         )
 

@@ -6,6 +6,7 @@ from dashboard.forms.base import Disclosure, Fragment
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.forms.selections import PICKER_LISTS, SelectionForm
 from scheduling.models import ReleaseConfig, User, WorkflowConfig
+from scheduling.models.options import SELECTION_FIELDS
 from scheduling.selectors.overwrites import first_write_clashes
 
 COUNT = Fragment("selection_preview", "change from:.selection, htmx:afterSwap from:#pickers")
@@ -35,11 +36,8 @@ class WorkflowForm(ScheduleForm, SelectionForm):
             ReleaseConfig.objects.filter(repository=repository).select_related("live_result").order_by("pk")
         )
         fields: Any = self.fields
-        fields["release"].queryset, fields["release"].required, fields["release"].empty_label = (
-            releases,
-            True,
-            None,
-        )
+        fields["release"].queryset = releases
+        fields["release"].required, fields["release"].empty_label = True, None
         fields["after"].queryset = WorkflowConfig.objects.filter(repository=repository).exclude(
             pk=self.instance.pk
         )
@@ -65,6 +63,8 @@ class WorkflowForm(ScheduleForm, SelectionForm):
 
     def clean(self) -> dict[str, Any]:
         data = super().clean()
-        if not self.errors and (self.is_new or "release" in self.changed_data):
+        if not self.errors and (
+            self.is_new or {"release", "scope", *SELECTION_FIELDS} & set(self.changed_data)
+        ):
             self.ask_about(first_write_clashes(data["release"], self.selected))
         return data

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from scheduling.models import GoogleGrant, Handover, Repository, User, WorkflowConfig
+from scheduling.selectors.access import visible_to
 from scheduling.selectors.expiry import Expiry
 from scheduling.selectors.google import TREND_RUNS, billed_runs
 
@@ -43,5 +44,5 @@ def bigquery_access(user: User) -> dict[str, Any]:
     return {
         "offered": bool(settings.GOOGLE_OAUTH_CLIENT_ID),
         "grant": GoogleGrant.objects.filter(user=user, revoked=False).first(),
-        "workflows": WorkflowConfig.objects.filter(run_as_user=user),
+        "workflows": visible_to(user, WorkflowConfig.objects.filter(run_as_user=user)),
     }

@@ -17,6 +17,7 @@ from dashboard.forms.base import PaneForm
 from scheduling.actors import Actor
 from scheduling.models import Channel, Repository, Role, User
 from scheduling.selectors.access import require
+from scheduling.services.editing import reason_of
 
 View = Callable[..., HttpResponseBase]
 
@@ -107,7 +108,7 @@ def act(request: Request, action: Callable[[], Any], *, done: str, back: Any) ->
     try:
         action()
     except ValidationError as refusal:
-        messages.error(request, " ".join(refusal.messages))
+        messages.error(request, reason_of(refusal))
     else:
         messages.success(request, done)
     referer = request.headers.get("Referer", "")

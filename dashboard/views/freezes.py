@@ -18,7 +18,8 @@ def create(request: Request, repository: Repository | None = None) -> HttpRespon
         FreezeForm(posted(request), instance=freeze),
         lambda: freeze_start(actor=actor_of(request), freeze=freeze),
         title=f"Freeze {repository or 'everything'}",
-        intro="Schedules hold until the end time. Run now still works, and runs under way carry on.",
+        intro="Schedules hold until the end time. Run now still works, and runs under way carry on. "
+        "Schedules that Google still holds are not stopped.",
         submit="Freeze",
     )
 

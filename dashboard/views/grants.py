@@ -12,6 +12,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from dashboard.views.base import Request, actor_of, confirm
+from scheduling.services.editing import reason_of
 from scheduling.services.grants import grant_begin, grant_finish, grant_revoke
 
 CONSENT = "google_consent"  # in the session, while the person is at Google
@@ -24,7 +25,7 @@ def begin(request: Request) -> HttpResponse:
     try:
         consent = grant_begin(redirect_uri=address)
     except ValidationError as refusal:
-        messages.error(request, refusal.messages[0])
+        messages.error(request, reason_of(refusal))
         return redirect("profile")
     request.session[CONSENT] = asdict(consent)
     return redirect(consent.url)
@@ -36,7 +37,7 @@ def finish(request: Request) -> HttpResponse:
     try:
         grant_finish(actor=actor_of(request), consent=request.session.pop(CONSENT, {}), **answer)
     except ValidationError as refusal:
-        messages.error(request, refusal.messages[0])
+        messages.error(request, reason_of(refusal))
     else:
         messages.success(request, "Your workflows can now execute with your user credentials.")
     return redirect("profile")

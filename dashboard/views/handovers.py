@@ -12,6 +12,7 @@ from dashboard.forms.google import PickForm
 from dashboard.views.base import Request, act, actor_of, in_repository, page
 from scheduling.models import GoogleSync, Repository, Role
 from scheduling.selectors.google import imported, last_errand
+from scheduling.services.editing import reason_of
 from scheduling.services.imports import Candidate, configurations_import, import_preview, read_candidates
 
 
@@ -57,7 +58,7 @@ def preview(request: Request, repository: Repository) -> HttpResponse:
         try:
             configurations_import(actor=actor_of(request), repository=repository, candidates=form.picked())
         except ValidationError as refusal:
-            messages.error(request, " ".join(refusal.messages))
+            messages.error(request, reason_of(refusal))
         else:
             messages.success(request, "Imported, paused. Google's schedules go on until you take them over.")
             return redirect("handovers", repository.pk)

@@ -20,8 +20,7 @@ def run_rows(runs: QuerySet[Run], expiry: Expiry, *, limit: int) -> list[tuple[R
     # IDs first: joining before the limit would tempt the database to sort every run.
     ids = list(runs.values_list("pk", flat=True)[:limit])
     shown = Run.objects.filter(pk__in=ids).select_related("repository", "result", "started_by")
-    unused = ("included_actions", "engine_notes", "result__commits", "result__errors", "result__overrides")
-    return [(run, expiry.of_run(run)) for run in shown.defer(*unused)]
+    return [(run, expiry.of_run(run)) for run in shown.defer("included_actions", *Run.BULKY)]
 
 
 def everywhere(request: Request) -> HttpResponse:

@@ -85,6 +85,17 @@ class ReleaseConfig(Configuration):
         except ValueError as error:
             raise ValidationError(str(error)) from error
 
+    def newest_result(self) -> "CompilationResult | None":
+        return self.results.filter(goes_live=True).exclude(finished_at=None).first()
+
+    def newest_good_result(self) -> "CompilationResult | None":
+        return self.results.filter(goes_live=True, state="succeeded").first()
+
+    @property
+    def is_held_by_google(self) -> bool:
+        """Google then compiles it and runs its workflows, whatever is pinned here."""
+        return hasattr(self, "handover") and self.handover.state != self.handover.State.FORMBEAT
+
     @property
     def is_behind_its_settings(self) -> bool:
         live = self.live_result

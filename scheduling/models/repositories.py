@@ -1,3 +1,4 @@
+import re
 import uuid
 
 from django.core.exceptions import ValidationError
@@ -9,6 +10,20 @@ from scheduling.models.fields import CommitishField, GitUrlField, SealedField, S
 from scheduling.models.work import Queue
 
 validate_project = RegexValidator(r"\A[A-Za-z0-9][A-Za-z0-9_.:-]*\Z", "This is not a project ID.")
+
+
+MAX_LABELS = 60  # BigQuery takes 64, and Formbeat adds its own
+
+
+def validate_labels(labels: dict[str, str]) -> None:
+    """They go on every BigQuery job, which a bad one would fail."""
+    if len(labels) > MAX_LABELS:
+        raise ValidationError(f"There can be at most {MAX_LABELS} labels.")
+    for pair in map("=".join, labels.items()):
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,62}=[a-z0-9_-]{0,63}", pair):
+            raise ValidationError(
+                f"“{pair}” is not name=value, each of at most 63 lower-case letters, digits, - and _."
+            )
 
 
 def default_workspace_overrides() -> dict[str, str]:
@@ -29,7 +44,7 @@ class Repository(models.Model):
     location = models.CharField(max_length=64, default="local", validators=[validate_id])
     name = models.CharField("ID", max_length=100, validators=[validate_id])
     display_name = models.CharField(max_length=200, blank=True)
-    labels = models.JSONField(default=dict, blank=True)
+    labels = models.JSONField(default=dict, blank=True, validators=[validate_labels])
     engine = models.CharField(max_length=16, choices=Engine, default=Engine.BUILTIN)
     warehouse = models.CharField(max_length=16, choices=Warehouse, default=Warehouse.DUCKDB)
     service_account = models.ForeignKey(

@@ -41,6 +41,9 @@ class Run(Work, Timed, RunOptions):
         FAILED = "failed"
         CANCELLED = "cancelled"
 
+    # What a list of runs, joined to their results, leaves unread.
+    BULKY = ("engine_notes", "result__commits", "result__errors", "result__overrides")
+
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
     repository = models.ForeignKey("Repository", models.CASCADE, related_name="runs", db_index=False)
     title = models.CharField(max_length=200)  # what ran, which outlives a deleted configuration
@@ -53,7 +56,10 @@ class Run(Work, Timed, RunOptions):
     trigger = models.CharField(max_length=16, choices=Trigger)
     started_by = models.ForeignKey("User", models.SET_NULL, null=True, related_name="+")
     due_at = models.DateTimeField(null=True)
+    # Its success says that its workflow works, which that of a narrowed run or a backfill does not.
+    speaks_for_workflow = models.BooleanField(default=False)
     rerun_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
+    is_partial_rerun = models.BooleanField(default=False)
     request_key = models.CharField(max_length=64, blank=True)  # makes a repeated request harmless
 
     state = models.CharField(max_length=16, choices=State, default=State.WAITING)

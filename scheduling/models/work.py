@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -54,3 +56,7 @@ class Errand(Work):
 
     def __str__(self) -> str:
         return f"{self.function} #{self.pk}"
+
+    @staticmethod
+    def name_of(function: Callable[..., object]) -> str:
+        return f"{function.__module__}.{function.__name__}"

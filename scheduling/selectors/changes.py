@@ -55,7 +55,11 @@ def _text(action: Action | None) -> list[str]:
 
 
 def last_good_run(run: Run, expiry: Expiry) -> Run | None:
-    same_work = Q(workflow=run.workflow_id) if run.workflow_id else Q(title=run.title, workflow=None)
+    same_work = (
+        Q(workflow=run.workflow_id, speaks_for_workflow=True)
+        if run.workflow_id
+        else Q(title=run.title, workflow=None)
+    )
     earlier = expiry.runs().filter(
         same_work, repository=run.repository_id, pk__lt=run.pk, state=Run.State.SUCCEEDED
     )
@@ -115,6 +119,7 @@ class Changes:
         release = self.run.release
         return (
             release is not None
+            and not release.is_held_by_google
             and self.old.release_id == release.pk
             and self.old != self.new
             and bool(self.actions)

@@ -17,7 +17,9 @@ MOST = 200
 
 
 def usual_durations(workflow_ids: Iterable[int]) -> dict[int, timedelta]:
-    successes = Run.objects.filter(state=Run.State.SUCCEEDED, rerun_of=None).exclude(started_at=None)
+    successes = Run.objects.filter(
+        state=Run.State.SUCCEEDED, speaks_for_workflow=True, rerun_of=None
+    ).exclude(started_at=None)
     seconds = defaultdict(list)
     for run in newest_of_each(workflow_ids, successes, SAMPLE).only("workflow", "started_at", "finished_at"):
         seconds[run.workflow_id or 0].append((run.duration or timedelta()).total_seconds())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db.models import Q
 from django.utils import timezone
 
+from scheduling.engines.base import ActionState
 from scheduling.graph import Action, Kind
 from scheduling.models import Run
 from scheduling.selectors.waiting import active_runs_beside, compile_is_coming, writing_any
@@ -37,6 +38,13 @@ class Forecast:
         return list(
             active_runs_beside(self.run.repository).filter(shared, repository=self.run.repository)[:5]
         )
+
+    def doubtful(self) -> list[str]:
+        """In the run being repeated, the failed actions that would not be retried automatically."""
+        if self.run.rerun_of is None:
+            return []
+        failed = self.run.rerun_of.actions.filter(state=ActionState.FAILED, retryable=False)
+        return list(failed.exclude(kind=Kind.ASSERTION).values_list("target", flat=True)[:10])
 
     def compiles_first(self) -> bool:
         workflow, release = self.run.workflow, self.run.release

@@ -11,7 +11,7 @@ TREND_RUNS = 30
 
 def last_errand(function: Callable[..., Any], user: User, **arguments: int) -> Errand | None:
     """The newest call that this user asked for, which a page polls until it has its answer."""
-    errands = Errand.objects.filter(function=f"{function.__module__}.{function.__name__}", user=user)
+    errands = Errand.objects.filter(function=Errand.name_of(function), user=user)
     return errands.filter(**{f"arguments__{name}": value for name, value in arguments.items()}).last()
 
 

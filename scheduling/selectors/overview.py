@@ -57,6 +57,7 @@ class Overview:
             Run.objects.filter(workflow=OuterRef("pk"))
             .exclude(finished_at=None)
             .exclude(state=State.CANCELLED)
+            .exclude(state=State.SUCCEEDED, speaks_for_workflow=False)
         )
         last = visible_to(self.user, WorkflowConfig.objects.all()).values(
             last=Subquery(verdicts.values("pk")[:1])
@@ -91,8 +92,13 @@ class Overview:
         ran_since = Run.objects.filter(
             workflow=OuterRef("configuration"), created_at__gt=OuterRef("last_due_at")
         )
+        compiled_since = CompilationResult.objects.filter(
+            release=OuterRef("configuration"), created_at__gt=OuterRef("last_due_at")
+        )
         unmet = DueTime.objects.filter(
             ~Exists(ran_since),
+            ~Exists(compiled_since),
+            ~Q(outcome=DueTime.Outcome.SKIPPED, configuration__kind=Configuration.Kind.RELEASE),
             pk__in=schedules.values(newest=newest),
             outcome__in=DueTime.WENT_WRONG,
             last_due_at__gt=now - HOURS * HOUR,

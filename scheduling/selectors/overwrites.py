@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from scheduling.engines.base import ActionState
 from scheduling.graph import Action
-from scheduling.models import ReleaseConfig, Repository, Run, Workspace
+from scheduling.models import ReleaseConfig, Repository, Run, RunAction, Workspace
 from scheduling.overrides import naming
-from scheduling.selectors.waiting import writing_any
 from scheduling.targets import Target
+
+RECENT_RUNS = 100
 
 Clashes = dict[str, list[Target]]  # another release's name: the tables that it writes too
 
@@ -23,11 +25,16 @@ def first_write_clashes(source: ReleaseConfig | Workspace, actions: list[Action]
     tables = written(actions)
     common = {other.name: tables & tables_of(other) for other in _other_releases(source.repository, own)}
     runs = Run.objects.filter(release=own) if own else Run.objects.filter(result__workspace=source.pk)
-    shared = [str(table) for tables in common.values() for table in tables]
-    # Having written one of the shared tables before, it has been asked already.
-    if not shared or runs.filter(writing_any(shared)).exists():
+    if not any(common.values()):
         return {}
-    return {name: sorted(targets) for name, targets in common.items() if targets}
+    # A table that it has written lately was asked about then.
+    done = RunAction.objects.filter(run__in=runs.values("pk")[:RECENT_RUNS], state=ActionState.SUCCEEDED)
+    asked = set(done.values_list("target", flat=True).distinct())
+    new = {
+        name: [table for table in sorted(tables) if str(table) not in asked]
+        for name, tables in common.items()
+    }
+    return {name: tables for name, tables in new.items() if tables}
 
 
 def likely_clashes_of(release: ReleaseConfig) -> Clashes:

@@ -26,7 +26,7 @@ def run_ended(run: Run) -> None:
     assert workflow is not None
     if run.state == Run.State.FAILED:
         _raise(destinations, workflow, Event.FAILED, "failed", _about(run, run.reason))
-    elif run.state == Run.State.SUCCEEDED and (run.rerun_of_id or run.selection == workflow.selection):
+    elif run.state == Run.State.SUCCEEDED and run.speaks_for_workflow:
         _raise(destinations, workflow, Event.RECOVERED, "recovered", _about(run, "It has succeeded again."))
 
 

@@ -33,8 +33,8 @@ _open_clients: WeakSet[Warehouse] = WeakSet()
 
 def engine_for(repository: Repository, run: Run | None = None) -> Engine:
     """The engine that compiles for a repository or, given a run, carries that run out."""
-    # A data preparation made in the editor is in no git repository, so Google can't run it.
-    if repository.on_google and not (run and run.result and run.result.preparation_id):
+    # Google can run only what it has compiled, and so not a data preparation made in the editor.
+    if repository.on_google and not (run and run.result and not run.result.remote_name):
         return _google_engine(repository, run.run_as_user if run else None)
     return _builtin_engine(repository, run)
 

@@ -15,6 +15,7 @@ from scheduling.selectors.waiting import active_compiles
 from scheduling.services import alerts
 from scheduling.services.backends import engine_for
 from scheduling.services.leases import Lease, turnstile, wake
+from scheduling.services.live import make_live, retire_replaced
 from scheduling.services.prompts import prompt
 
 logger = logging.getLogger(__name__)
@@ -65,23 +66,19 @@ def finish(lease: Lease[CompilationResult], compilation: Compilation) -> None:
             action_count=action_count,
             retired_at=timezone.now(),
         )
-        if result.release_id and result.goes_live and result.succeeded:
-            releases = ReleaseConfig.objects.select_for_update(no_key=True)
-            if release := releases.filter(pk=result.release_id, pinned_at=None).first():
-                make_live(release, result)
+        if result.goes_live:
+            _update_release(result)
         _wake_runs(result)
         alerts.compile_ended(result)
     logger.info("Compile of %s %s", result.commitish, result.state)
 
 
-def make_live(release: ReleaseConfig, result: CompilationResult | None) -> None:
-    """The caller holds the release's lock. The result that was live starts to expire."""
-    if release.live_result_id:
-        CompilationResult.objects.filter(pk=release.live_result_id).update(retired_at=timezone.now())
-    if result:
-        CompilationResult.objects.filter(pk=result.pk).update(retired_at=None)
-    release.live_result = result
-    release.save(update_fields=["live_result"])
+def _update_release(result: CompilationResult) -> None:
+    for release in ReleaseConfig.objects.select_for_update(no_key=True).filter(pk=result.release_id or 0):
+        if result.succeeded and not release.pinned_at:
+            make_live(release, result)
+        else:
+            retire_replaced(release)
 
 
 def _wake_runs(result: CompilationResult) -> None:

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from scheduling.actors import Actor
@@ -66,18 +67,21 @@ def send(
 
 
 def deliver(alert_id: int) -> None:
-    for alert in Alert.objects.filter(pk=alert_id, delivered_at=None).select_related("destination"):
-        unsent = alert.destination.alerts.filter(
-            delivered_at=None, created_at__gt=timezone.now() - RETRIED_FOR
+    """Earlier alerts about the same thing go first, so that a recovery never overtakes its failure."""
+    for alert in Alert.objects.filter(pk=alert_id):
+        earlier = Q(
+            configuration=alert.configuration_id or 0,
+            pk__lt=alert.pk,
+            created_at__gt=timezone.now() - RETRIED_FOR,
         )
-        if alert.configuration_id and unsent.filter(configuration=alert.configuration_id, pk__lt=alert.pk):
-            raise TryLater("A recovery must not overtake its failure.", seconds=1)
-        try:
-            _notify(alert)
-        except Failure as failure:
-            Alert.objects.filter(pk=alert.pk).update(error=str(failure))
-            raise TryLater(str(failure), seconds=FIRST_RETRY_AFTER) from failure
-        Alert.objects.filter(pk=alert.pk).update(delivered_at=timezone.now(), error="")
+        unsent = alert.destination.alerts.filter(earlier | Q(pk=alert.pk), delivered_at=None)
+        for each in unsent.order_by("pk"):
+            try:
+                _notify(each)
+            except Failure as failure:
+                unsent.update(error=str(failure))
+                raise TryLater(str(failure), seconds=FIRST_RETRY_AFTER) from failure
+            Alert.objects.filter(pk=each.pk).update(delivered_at=timezone.now(), error="")
 
 
 def _notify(alert: Alert) -> None:

@@ -14,6 +14,7 @@ from scheduling.actors import SCHEDULER
 from scheduling.models import Configuration, DueTime, Freeze, ReleaseConfig, Run, Trigger, WorkflowConfig
 from scheduling.selectors.waiting import active_compiles
 from scheduling.services import alerts
+from scheduling.services.editing import reason_of
 from scheduling.services.prompts import prompt
 from scheduling.services.results import release_compile
 from scheduling.services.runs import NoLiveResult, enqueue, follow_live, new_run
@@ -61,10 +62,8 @@ def restart_schedule(edited: Configuration, stored: Configuration | None, now: d
 
 def start_followers(run: Run) -> None:
     """A successful run is a due time for each workflow that starts after its own."""
-    if run.workflow_id is None:
-        return
     now = timezone.now()
-    for follower in WorkflowConfig.objects.filter(after=run.workflow_id).select_for_update(no_key=True):
+    for follower in WorkflowConfig.objects.filter(after=run.workflow_id or 0).select_for_update(no_key=True):
         if not _held(follower, [now], list(Freeze.objects.in_force(now))):
             _fire(follower, now, Trigger.UPSTREAM)
             prompt(Run, run.queue)
@@ -95,9 +94,9 @@ def _fire(configuration: ReleaseConfig | WorkflowConfig, due_at: datetime, trigg
         with transaction.atomic():
             _start_unless_overlapping(configuration, due_at, trigger)
     except NoLiveResult as error:
-        _record(configuration, [due_at], Outcome.NO_LIVE_RESULT, error.messages[0])
+        _record(configuration, [due_at], Outcome.NO_LIVE_RESULT, reason_of(error))
     except ValidationError as error:
-        _record(configuration, [due_at], Outcome.FAILED_TO_START, error.messages[0])
+        _record(configuration, [due_at], Outcome.FAILED_TO_START, reason_of(error))
     except (OperationalError, InterfaceError):
         raise  # nothing is stored, so the next tick tries again
     except Exception as error:
@@ -133,7 +132,9 @@ def _record(
 ) -> None:
     if not times:
         return
-    if outcome in DueTime.WENT_WRONG:
+    # A release that is skipped is compiling already, so nothing is amiss.
+    is_compiling = outcome == Outcome.SKIPPED and configuration.kind == Configuration.Kind.RELEASE
+    if outcome in DueTime.WENT_WRONG and not is_compiling:
         alerts.did_not_start(configuration, times[-1], f"{outcome.label}. {reason}")
     previous = configuration.due_times.first() if outcome in SUMMED_UP else None
     if previous and (previous.outcome, previous.reason, previous.freeze) == (

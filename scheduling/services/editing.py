@@ -22,6 +22,11 @@ class Conflict(ValidationError):
         self.entries = entries
 
 
+def reason_of(refusal: Exception) -> str:
+    """A service's refusal, in words."""
+    return " ".join(refusal.messages) if isinstance(refusal, ValidationError) else str(refusal)
+
+
 def lock_repository(repository: Repository) -> None:
     """Edits within one repository take turns, since some rules span several configurations."""
     Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)

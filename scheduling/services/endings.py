@@ -46,7 +46,7 @@ def end_run(lease: Lease[Run], *, failure: str = "") -> None:
         if wake(Run.objects.filter(waits_for=run)):
             prompt(Run, run.queue)
         alerts.run_ended(run)
-        if state == State.SUCCEEDED:
+        if state == State.SUCCEEDED and run.speaks_for_workflow:
             start_followers(run)
     logger.info("%s %s", run.title, state)
 
@@ -63,7 +63,7 @@ def _close_actions(run: Run, failure: str) -> list[tuple[str, int, int | None]]:
 def _verdict(run: Run, states: set[str], failure: str) -> tuple[State, str]:
     if failure:
         return State.FAILED, failure
-    if run.started_at and states <= {ActionState.SUCCEEDED, ActionState.DISABLED}:
+    if run.started_at and states and states <= {ActionState.SUCCEEDED, ActionState.DISABLED}:
         return State.SUCCEEDED, ""
     if run.state == State.CANCELING:
         return State.CANCELLED, run.reason

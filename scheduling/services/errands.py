@@ -27,14 +27,10 @@ def errand_start(
     read the answer.
     """
     errand = Errand.objects.create(
-        function=errand_name(function), arguments=arguments, queue=queue, user=user
+        function=Errand.name_of(function), arguments=arguments, queue=queue, user=user
     )
     prompt(Errand, queue)
     return errand
-
-
-def errand_name(function: Callable[..., Any]) -> str:
-    return f"{function.__module__}.{function.__name__}"
 
 
 def perform(lease: Lease[Errand]) -> None:
@@ -53,3 +49,6 @@ def postpone(lease: Lease[Errand], delay: TryLater) -> None:
 def fail(lease: Lease[Errand], reason: str) -> None:
     logger.info("%s failed: %s", lease.row.function, reason)
     lease.finish(error=storable(reason))
+
+
+errand_name = Errand.name_of

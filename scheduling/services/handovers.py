@@ -6,6 +6,7 @@ other on, in steps that are all safe to repeat, so an interrupted move is finish
 
 from collections.abc import Iterable
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -27,9 +28,9 @@ from scheduling.selectors.access import require
 from scheduling.selectors.google import imported
 from scheduling.services.audit import audit
 from scheduling.services.backends import catalogue_for
-from scheduling.services.compiling import make_live
 from scheduling.services.configurations import configuration_pause
 from scheduling.services.leases import wake
+from scheduling.services.live import make_live
 from scheduling.services.outside_results import result_adopt
 from scheduling.services.prompts import prompt
 
@@ -58,6 +59,8 @@ def hand_back(*, actor: Actor, repository: Repository, configurations: Iterable[
     require(actor, Role.ADMIN, repository)
     for chosen in configurations:
         for configuration in filter(None, [getattr(chosen, "release", None), chosen]):
+            if getattr(configuration, "pinned_at", None):
+                raise ValidationError(f"Unpin “{configuration}” first: Google would run its newest code.")
             # With the lock that Resume takes, so that none slips in between the pause and the new state.
             paused = Configuration.objects.select_for_update(no_key=True).get(pk=configuration.pk).paused
             handover = _handover_of(configuration)

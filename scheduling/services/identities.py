@@ -59,14 +59,14 @@ def check_account_limit(workflow: WorkflowConfig) -> None:
 
 def require_release_identities(actor: Actor, release: ReleaseConfig) -> None:
     require_workflow_identities(actor, release.workflows.all())
-    _require_own(actor, _about_to_follow(release))
 
 
 def require_workflow_identities(actor: Actor, workflows: QuerySet[WorkflowConfig]) -> None:
     """Whoever changes the code of these workflows decides what their identities will execute."""
-    _require_own(actor, workflows)
-    with_accounts = workflows.select_related("service_account", "repository__service_account")
-    require_act_as(actor, *map(effective_account, with_accounts))
+    for subjects in (workflows, _about_to_follow(workflows)):
+        _require_own(actor, subjects)
+        with_accounts = subjects.select_related("service_account", "repository__service_account")
+        require_act_as(actor, *map(effective_account, with_accounts))
 
 
 def require_release_users(
@@ -74,7 +74,7 @@ def require_release_users(
 ) -> None:
     """Even a compile changes the live result, and so what runs under a person's credentials."""
     _require_own(actor, release.workflows.exclude(pk=(apart_from and apart_from.pk) or 0))
-    _require_own(actor, _about_to_follow(release))
+    _require_own(actor, _about_to_follow(release.workflows.all()))
 
 
 def require_repository_users(actor: Actor, repository: Repository) -> None:
@@ -82,8 +82,9 @@ def require_repository_users(actor: Actor, repository: Repository) -> None:
     _require_own(actor, WorkflowConfig.objects.filter(release__repository=repository))
 
 
-def _about_to_follow(release: ReleaseConfig) -> QuerySet[Run]:
-    return release.runs.filter(finished_at=None, started_at=None, follows_live=True)
+def _about_to_follow(workflows: QuerySet[WorkflowConfig]) -> QuerySet[Run]:
+    """Runs that will take whichever code is live when they begin, each as an identity of its own."""
+    return Run.objects.filter(workflow__in=workflows, finished_at=None, started_at=None, follows_live=True)
 
 
 def _require_own(actor: Actor, subjects: QuerySet[Any]) -> None:

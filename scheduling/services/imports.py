@@ -26,6 +26,7 @@ from scheduling.models import (
 from scheduling.selectors.access import require
 from scheduling.services.backends import catalogue_for
 from scheduling.services.configurations import C, begin_edit, finish_edit
+from scheduling.services.editing import reason_of
 from scheduling.services.errands import errand_start
 from scheduling.services.handovers import sync_soon
 from scheduling.services.identities import require_release_identities, service_account_named
@@ -146,10 +147,8 @@ def _try_import(actor: Actor, repository: Repository, candidate: Candidate) -> s
                 configuration=save(actor, repository, candidate),
                 defaults={"fingerprint": candidate.fingerprint, "note": ""},
             )
-    except ValidationError as refusal:
-        return " ".join(refusal.messages)
-    except PermissionDenied as refusal:
-        return str(refusal)
+    except (ValidationError, PermissionDenied) as refusal:
+        return reason_of(refusal)
     return ""
 
 

@@ -117,6 +117,7 @@ def _new_run(repository: Repository, invocation: RemoteInvocation, result: Compi
         title=invocation.workflow_id
         or str(result.release or result.workspace or result.commit[:7] or result),
         workflow=imported.filter(name=invocation.workflow_id).first(),
+        speaks_for_workflow=bool(invocation.workflow_id),
         release=result.release,
         result=result,
         trigger=Trigger.EXTERNAL,

@@ -6,11 +6,11 @@ from scheduling.actors import Actor
 from scheduling.models import CompilationResult, ReleaseConfig, Role
 from scheduling.selectors.access import require
 from scheduling.services.audit import audit
-from scheduling.services.compiling import make_live
 from scheduling.services.configurations import begin_edit, finish_edit
 from scheduling.services.editing import lock_repository, remove
 from scheduling.services.identities import require_release_identities
 from scheduling.services.leases import turnstile
+from scheduling.services.live import make_live, retire
 from scheduling.services.results import release_compile
 
 
@@ -35,7 +35,7 @@ def release_delete(*, actor: Actor, release: ReleaseConfig) -> None:
         raise ValidationError(
             f"These workflows use “{release}”: {', '.join(names)}. Move or delete them first."
         )
-    make_live(stored, None)
+    retire(stored.results.all())
     remove(actor, stored)
 
 
@@ -49,6 +49,10 @@ def release_set_live(
         raise ValidationError(f"Result {result} was not compiled from “{release}”.")
     if not result.succeeded:
         raise ValidationError(f"Result {result} has errors, or is unfinished, so it can't go live.")
+    if stored.is_held_by_google:
+        raise ValidationError(
+            f"Google holds “{release}”, and would go on with its own code. Take it over first."
+        )
     if stored.pinned_at and not pin_reason:
         raise ValidationError(f"“{release}” is pinned: {stored.pin_reason}. Unpin it first.")
     old = {"Live result": str(stored.live_result or "")}
@@ -72,7 +76,7 @@ def release_unpin(*, actor: Actor, release: ReleaseConfig) -> None:
         return
     old = {"Live result": str(stored.live_result), "Reason": stored.pin_reason}
     _set_pin(stored, pin_reason="", pinned_by=None, pinned_at=None)
-    if newest := stored.results.filter(goes_live=True, state=CompilationResult.State.SUCCEEDED).first():
+    if newest := stored.newest_good_result():
         make_live(stored, newest)
     audit(actor, "unpinned", stored, old, {"Live result": str(stored.live_result)})
 

@@ -6,6 +6,7 @@ from django.db import transaction
 from scheduling.actors import Actor
 from scheduling.engines.base import ActionState
 from scheduling.models import CompilationResult, Run
+from scheduling.models.options import SELECTION_FIELDS
 from scheduling.services.releases import release_set_live
 from scheduling.services.runs import start_once
 
@@ -31,6 +32,9 @@ def repeat_of(run: Run, *, everything: bool, result: CompilationResult | None = 
     first = run
     while everything and first.rerun_of:  # a rerun may itself have been of a part only
         first = first.rerun_of
+    options = first.options
+    if everything and first.workflow and first.is_partial_rerun:  # the run that it repeated has gone
+        options |= {name: getattr(first.workflow, name) for name in SELECTION_FIELDS}
     again = Run(
         repository=run.repository,
         title=run.title,
@@ -38,12 +42,13 @@ def repeat_of(run: Run, *, everything: bool, result: CompilationResult | None = 
         release=run.release,
         result=result or run.result,
         rerun_of=run,
-        **first.options,
+        **options,
     )
     if not everything and run.action_count:
         left = run.actions.exclude(state__in=[ActionState.SUCCEEDED, ActionState.DISABLED])
         again.included_actions, again.included_tags = list(left.values_list("target", flat=True)), []
         again.include_dependencies = again.include_dependents = False
+        again.is_partial_rerun = True
         if not again.included_actions:
             raise ValidationError(f"Every action of run {run} succeeded.")
     return again

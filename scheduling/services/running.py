@@ -11,6 +11,7 @@ from scheduling.errors import Failure, TryLater
 from scheduling.models import CompilationResult, DataPreparation, ReleaseConfig, Run
 from scheduling.selectors.waiting import compile_is_coming, run_ahead_of
 from scheduling.services.backends import engine_for
+from scheduling.services.editing import reason_of
 from scheduling.services.endings import end_run, exclusively
 from scheduling.services.journal import DatabaseJournal
 from scheduling.services.leases import Lease
@@ -62,7 +63,11 @@ def _begin(lease: Lease[Run]) -> bool:
             try:
                 plan(run, result)
             except ValidationError as error:
-                raise Failure(error.messages[0]) from error
+                # What it had planned from an earlier result must not pass for what it tried to run.
+                run.actions.all().delete()
+                lease.update(result=result, action_count=0)
+                end_run(lease, failure=reason_of(error))
+                return False
         if ahead := run_ahead_of(run):
             reason = f"Waiting for run #{ahead}, which has the same workflow or writes the same tables."
             lease.release(seconds=RECHECK_TURN, reason=reason, waits_for_id=ahead)
@@ -95,7 +100,7 @@ def _notice(run: Run) -> str:
         return ""
     if run.release.pinned_at:
         return f"Release “{run.release}” was pinned to this result: {run.release.pin_reason}"
-    newest = run.release.results.filter(goes_live=True, finished_at__isnull=False).first()
+    newest = run.release.newest_result()
     if newest and newest.errors:
         return f"This run has older code: the latest compile of “{run.release}” failed. {newest.first_error}"
     return ""

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from scheduling.actors import Actor
@@ -94,7 +94,7 @@ def follow_live(actor: Actor, run: Run, workflow: WorkflowConfig) -> None:
 def no_live_result(run: Run) -> str:
     if run.release is None:
         return "The release was deleted before this run began."
-    newest = run.release.results.filter(goes_live=True).first()
+    newest = run.release.newest_result()
     cause = f" Its last compile failed: {newest.first_error}" if newest and newest.errors else ""
     return f"Release “{run.release}” has no live result.{cause}"
 
@@ -108,6 +108,7 @@ def enqueue(actor: Actor, run: Run, *, trigger: Trigger, due_at: datetime | None
         actor.user,
         due_at,
     )
+    run.speaks_for_workflow = _speaks_for_workflow(run)
     run.created_at = run.wake_at = timezone.now()
     run.save()
     audit(
@@ -117,6 +118,22 @@ def enqueue(actor: Actor, run: Run, *, trigger: Trigger, due_at: datetime | None
         new={"Run": str(run), "Service account": str(run.service_account or "")},
     )
     return run
+
+
+def _speaks_for_workflow(run: Run) -> bool:
+    if run.workflow is None:
+        return False
+    if run.selection.is_same_as(run.workflow.selection) and (run.follows_live or _has_live_result(run)):
+        return True
+    # A rerun finishes what the workflow's latest word left undone.
+    latest = run.workflow.runs.filter(speaks_for_workflow=True).first() if run.rerun_of else None
+    return latest is not None and latest == run.rerun_of and latest.state != Run.State.SUCCEEDED
+
+
+def _has_live_result(run: Run) -> bool:
+    """Asks the database, since a rollback moves the live result just before its rerun starts."""
+    live = Q(release__live_result=run.result) | Q(preparation__live_result=run.result)
+    return WorkflowConfig.objects.filter(live, pk=run.workflow_id or 0).exists()
 
 
 def _one_off(

@@ -2,7 +2,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from scheduling.actors import Actor
-from scheduling.models import Role, WorkflowConfig
+from scheduling.models import AlertDestination, Role, WorkflowConfig
 from scheduling.selectors.access import require
 from scheduling.services.configurations import begin_edit, finish_edit
 from scheduling.services.editing import lock_repository, remove
@@ -43,4 +43,6 @@ def workflow_delete(*, actor: Actor, workflow: WorkflowConfig) -> None:
         raise ValidationError(
             f"These workflows start after “{workflow}”: {', '.join(names)}. Edit them first."
         )
+    for destination in AlertDestination.objects.filter(workflow=workflow):
+        remove(actor, destination)
     remove(actor, workflow)

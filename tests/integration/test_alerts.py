@@ -13,10 +13,12 @@ from scheduling.models import Alert, AlertDestination, AuditEntry, Run
 from scheduling.models.fields import seal
 from scheduling.services import alerts
 from scheduling.services.destinations import destination_save
+from scheduling.services.reruns import repeat_of, run_again
 from scheduling.services.results import release_compile
+from scheduling.services.workflows import workflow_delete
 from tests.support.listeners import webhook
 from tests.support.pages import errors
-from tests.support.scheduler import BREAKS_WHEN_COMPILED, BREAKS_WHEN_RUN, FILES, tick, work
+from tests.support.scheduler import BREAKS_WHEN_COMPILED, BREAKS_WHEN_RUN, FILES, fresh, tick, work
 from tests.support.servers import free_port
 
 
@@ -226,3 +228,54 @@ def test_an_address_is_checked_and_never_shown_again(shop, owner_client, hook):
     ]
     assert "status 500" in pages[0]
     assert "s3cret" not in str([pages, *AuditEntry.objects.values(), *AlertDestination.objects.values()])
+
+
+def test_no_alert_is_lost_behind_another_during_a_long_outage(shop, hook, later):
+    send_to(shop, hook.url)
+    hook.status = 503
+    workflow = shop.workflow(compile_first=True)
+    run_on(shop, workflow, BREAKS_WHEN_RUN)
+    run_on(shop, workflow, FILES)
+    for _ in range(24):
+        later(minutes=5)
+        work()
+    hook.status = 200
+    later(hours=1)
+    assert titles(hook) == ["nightly failed", "nightly recovered"]
+
+
+def test_a_release_that_is_compiling_already_when_due_raises_no_alert(shop, hook, later):
+    release = shop.release(cron="* * * * *")
+    send_to(shop, hook.url)
+    release_compile(actor=COMMAND_LINE, release=release)
+    later(minutes=1)
+    tick()
+    assert (release.due_times.get().outcome, titles(hook)) == ("skipped", [])
+
+
+@pytest.mark.parametrize("how", ["narrowed", "afresh", "old run again"])
+def test_a_success_on_the_side_does_not_pass_for_the_workflows(shop, hook, owner_client, how):
+    send_to(shop, hook.url)
+    workflow = shop.workflow()
+    follower = shop.workflow("follower", after=workflow, included_tags=["log"])
+    good = shop.run(workflow)
+    shop.git.commit({"definitions/totals.sqlx": 'config { type: "table" }\nSELECT nonsense'})
+    release_compile(actor=COMMAND_LINE, release=workflow.release)
+    failed = shop.run(workflow)
+    shop.git.commit(FILES)
+    aside = {
+        "narrowed": lambda: shop.start(workflow, options={"included_tags": ["raw"]}),
+        "afresh": lambda: shop.start(workflow, compile_afresh=True),
+        "old run again": lambda: run_again(actor=COMMAND_LINE, again=repeat_of(good, everything=True)),
+    }[how]()
+    assert (titles(hook), fresh(aside).state, follower.runs.count()) == (["nightly failed"], "succeeded", 1)
+    assert list(owner_client.get("/").context["failing_runs"]) == [failed]
+    changes = owner_client.get(shop.run(workflow).get_absolute_url()).context["changes"]
+    assert (changes.good, changes.can_roll_back) == (good, True)
+
+
+def test_deleting_a_workflow_records_the_end_of_its_destination(shop):
+    workflow = shop.workflow()
+    destination = send_to(shop, "http://127.0.0.1/hook", workflow=workflow)
+    workflow_delete(actor=COMMAND_LINE, workflow=workflow)
+    assert AuditEntry.objects.about(destination).first().verb == "deleted"

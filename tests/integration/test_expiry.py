@@ -16,9 +16,10 @@ from scheduling.models import (
 )
 from scheduling.selectors.expiry import Expiry
 from scheduling.services import sweeps
+from scheduling.services.releases import release_set_live, release_unpin
 from scheduling.services.results import release_compile, result_create
 from scheduling.services.runs import run_delete, run_hold
-from tests.support.scheduler import fresh, tick, work
+from tests.support.scheduler import BREAKS_WHEN_COMPILED, FILES, fresh, tick, work
 
 DAY, MINUTE = timedelta(days=1), timedelta(minutes=1)
 
@@ -129,3 +130,24 @@ def test_scheduled_work_stops_adding_rows_once_it_starts_to_expire(shop, time_ma
         totals.append([model.objects.count() for model in models])
     assert totals[-1] == totals[-2] == totals[-3]
     assert AuditEntry.objects.filter(verb="created").count() == 3
+
+
+def test_the_fix_that_was_compiled_under_a_pin_is_still_there_to_unpin_to(shop):
+    release = shop.release()
+    release_set_live(actor=COMMAND_LINE, release=release, result=release.live_result, pin_reason="Broken")
+    replace_live_result(shop, release)
+    fix = release.results.first()
+    assert survives(fix, 30 * DAY)
+    release_unpin(actor=COMMAND_LINE, release=release)
+    assert fresh(release).live_result == fix
+
+
+def test_a_failed_compile_stays_until_there_is_a_newer_one(shop):
+    release = shop.release()
+    shop.git.commit(BREAKS_WHEN_COMPILED)
+    replace_live_result(shop, release)
+    failed = release.results.first()
+    assert survives(failed, 30 * DAY)
+    shop.git.commit(FILES)
+    replace_live_result(shop, release)
+    assert lives_for(failed, DAY)

@@ -123,7 +123,12 @@ def test_the_first_write_to_another_releases_tables_asks_and_later_ones_do_not(s
     ):
         assert "Release “production” writes the same tables" in owner_client.post(address, typed).text
     assert not Run.objects.exists()
+    owner_client.post(execute, {"scope": "tags", "included_tags": "raw", "overwrite": "on"})
+    work()
+    [(_, tables, _)] = owner_client.post(execute, {"scope": "all"}).context["form"].clashes
+    assert tables == ["shop.analytics.order_log", "shop.analytics.totals"]
     assert owner_client.post(execute, {"scope": "all", "overwrite": "on"}).status_code == 302
+    work()
     assert owner_client.post(execute, {"scope": "all"}).status_code == 302
 
 

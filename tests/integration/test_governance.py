@@ -218,3 +218,12 @@ def test_an_owner_cannot_lock_themselves_out(owner, owner_client):
     assert owner_client.post(change, {"username": "owner", "time_zone": "UTC"}).status_code == 302
     assert fresh(owner).is_superuser
     assert fresh(owner).is_active
+
+
+def test_code_cannot_be_swapped_under_a_run_that_waits_as_another_account(shop, account):
+    workflow = shop.workflow()
+    shop.start(workflow, options={"service_account": account})
+    with pytest.raises(PermissionDenied, match=account.email):
+        release_set_live(
+            actor=as_user(shop.member(Role.ADMIN)), release=workflow.release, result=workflow.live_result
+        )

@@ -1,10 +1,13 @@
 """Which code a run gets."""
 
+from functools import partial
+
 import pytest
 from django.core.exceptions import ValidationError
 
 from scheduling.actors import COMMAND_LINE
-from scheduling.models import Run, StoredGraph
+from scheduling.models import Handover, Run, StoredGraph
+from scheduling.services.handovers import hand_back
 from scheduling.services.releases import release_delete, release_save, release_set_live, release_unpin
 from scheduling.services.results import release_compile
 from scheduling.services.workflows import workflow_delete
@@ -146,3 +149,17 @@ def test_a_release_in_use_is_not_deleted_and_runs_outlive_both(shop, owner_clien
     release_delete(actor=COMMAND_LINE, release=release)
     assert "nightly" in owner_client.get(run.get_absolute_url()).text
     assert fresh(run.result).retired_at is not None
+
+
+def test_a_release_that_google_holds_cannot_be_pinned_nor_a_pinned_one_handed_back(shop):
+    release = shop.release()
+    pin = partial(
+        release_set_live, actor=COMMAND_LINE, release=release, result=release.live_result, pin_reason="Bad"
+    )
+    Handover.objects.create(configuration=release)
+    with pytest.raises(ValidationError, match="Take it over first"):
+        pin()
+    Handover.objects.update(state=Handover.State.FORMBEAT)
+    pin()
+    with pytest.raises(ValidationError, match="Unpin"):
+        hand_back(actor=COMMAND_LINE, repository=shop.repository, configurations=[fresh(release)])

@@ -128,13 +128,14 @@ def test_retries_run_out(shop, time_machine):
     assert (fresh(run).state, states(run)["report"]) == ("failed", "skipped")
 
 
-def test_an_action_that_partly_took_effect_is_never_retried(shop):
+def test_an_action_that_partly_took_effect_is_never_retried(shop, owner_client):
     script = (
         'config { type: "operations" }\nINSERT INTO ${ref("orders")} (id) VALUES (9)\n---\nSELECT nonsense'
     )
     shop.git.commit({"definitions/patch.sqlx": script})
     run = shop.run(shop.workflow(retries=3))
     assert (run.state, run.actions.get(target__endswith="patch").attempt) == ("failed", 1)
+    assert "may have partly taken effect" in owner_client.get(f"{run.get_absolute_url()}rerun/").text
 
 
 def test_rerunning_what_failed_keeps_the_result_and_spares_what_succeeded(shop, owner_client):
@@ -150,6 +151,9 @@ def test_rerunning_what_failed_keeps_the_result_and_spares_what_succeeded(shop, 
     assert fresh(again).result == failed.result
     assert again.get_absolute_url() in owner_client.get(failed.get_absolute_url()).text
     assert failed.get_absolute_url() in owner_client.get(again.get_absolute_url()).text
+    assert fresh(again).speaks_for_workflow
+    assert repeat_of(fresh(again), everything=True).selection == workflow.selection
+    run_delete(actor=COMMAND_LINE, run=failed)
     assert repeat_of(fresh(again), everything=True).selection == workflow.selection
 
 
@@ -186,3 +190,13 @@ def test_a_selection_that_the_code_no_longer_has_fails_with_the_cause(shop):
     run = shop.run(workflow)
     assert run.state == "failed"
     assert "no action or tag called “totals”" in run.reason
+
+
+def test_a_name_that_has_become_ambiguous_fails_with_the_cause_and_so_does_its_rerun(shop, owner_client):
+    workflow = shop.workflow(included_actions=["totals"], compile_first=True)
+    shop.git.commit(
+        {"definitions/eu.sqlx": 'config { type: "view", schema: "eu", name: "totals" }\nSELECT 1 AS x'}
+    )
+    run = shop.run(workflow)
+    assert "could mean" in run.reason
+    assert "could mean" in owner_client.post(f"{run.get_absolute_url()}rerun/", {"extent": "everything"}).text

@@ -6,6 +6,7 @@ from django.core.management import BaseCommand, CommandError
 
 from scheduling.actors import COMMAND_LINE
 from scheduling.models import User
+from scheduling.services.editing import reason_of
 from scheduling.services.tokens import token_create
 
 
@@ -24,4 +25,4 @@ class Command(BaseCommand):
         try:
             return token_create(actor=COMMAND_LINE, user=user, name=name, days=days)
         except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from error
+            raise CommandError(reason_of(error)) from error
