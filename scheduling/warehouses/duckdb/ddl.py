@@ -11,10 +11,11 @@ from scheduling.errors import Failure
 from .googlesql import routines
 from .googlesql.catalog import Entry, Field, Key, Kind, dotted_name
 from .googlesql.refusals import Unsupported, allow_only
-from .googlesql.scope import Query, Scope, Source
+from .googlesql.scope import Query, Scope
 from .googlesql.sources import table_source
-from .googlesql.types import quote, read_type
+from .googlesql.types import DATE, Type, quote, read_type
 from .googlesql.values import Value
+from .layout import with_layout, with_options
 from .storage import stored, stored_query
 from .transaction import Transaction
 
@@ -29,12 +30,10 @@ LAYOUT_PROPERTIES = (
     exp.StabilityProperty,
     exp.TemporaryProperty,
 )
-RESULT_CHANGING_OPTIONS = {
-    "default_collation",
-    "default_rounding_mode",
-    "is_case_insensitive",
-    "rounding_mode",
-}
+INVALID_COLUMN_NAME = re.compile(
+    r'^(_PARTITION|_TABLE_|_FILE_|_ROW_TIMESTAMP|__ROOT__|_COLIDENTIFIER)|[!"$()*,./;?@[\\\]^`{}~]|^.{301}',
+    re.IGNORECASE,
+)
 
 
 def create(node: exp.Create, text: str, transaction: Transaction, scope: Scope) -> None:
@@ -54,18 +53,27 @@ def create(node: exp.Create, text: str, transaction: Transaction, scope: Scope) 
         )
     if not make_room(key, kind, node, scope):
         return
-    entry = Entry(kind, description=_description(properties, scope), project=scope.project)
+    entry = Entry(kind, project=scope.project)
     if kind == Kind.TABLE:
         entry = _create_table(node, properties, key, entry, transaction, scope)
-    elif kind == Kind.FUNCTION:
-        entry = replace(entry, definition=text)
-        routines.check_function(node, scope)
     elif kind != Kind.DATASET:
-        entry = replace(entry, definition=text)
-        query = routines.view_query(entry, scope).as_columns(scope)
+        entry = _define(node, key, replace(entry, definition=text), transaction, scope)
+    scope.catalog.changes[key] = with_options(entry, properties, scope)
+
+
+def _define(node: exp.Create, key: Key, entry: Entry, transaction: Transaction, scope: Scope) -> Entry:
+    """Translate a view or a function once, so that a mistake shows when it is created."""
+    body = replace(scope, catalog=replace(scope.catalog, seen=set()))
+    if entry.kind == Kind.FUNCTION:
+        routines.check_function(node, body)
+    else:
+        query = routines.view_query(entry, body).as_columns(body)
         entry = replace(entry, fields=_fields_of(query))
         transaction.read(f"DESCRIBE {query.sql}")  # for the mistakes that only DuckDB notices
-    scope.catalog.changes[key] = entry
+    scope.catalog.seen |= body.catalog.seen
+    if not key.is_temporary and any(used.is_temporary for used in body.catalog.seen):
+        raise Failure(f"{key.target} would outlive the temporary table or function that it uses.")
+    return entry
 
 
 def make_room(key: Key, kind: Kind, flags: exp.Expr, scope: Scope) -> bool:
@@ -111,18 +119,6 @@ def _require_kind(key: Key, entry: Entry, kind: Kind) -> None:
         raise Failure(f"{key.target} is a {entry.kind.lower()}, not a {kind.lower()}.")
 
 
-def _options(properties: list[exp.Expr]) -> dict[str, exp.Expr]:
-    options = {item.name.lower(): item.args["value"] for item in properties if type(item) is exp.Property}
-    if refused := options.keys() & RESULT_CHANGING_OPTIONS:
-        raise Unsupported(f"the option {min(refused)}")
-    return options
-
-
-def _description(properties: list[exp.Expr], scope: Scope, otherwise: str = "") -> str:
-    option = _options(properties).get("description")
-    return str(scope.value(option).constant or "") if option else otherwise
-
-
 def _fields_of(query: Query) -> tuple[Field, ...]:
     return _distinct([Field(column.name, column.type.settled) for column in query.columns])
 
@@ -132,12 +128,26 @@ def _distinct(fields: list[Field]) -> tuple[Field, ...]:
     for position, field in enumerate(fields, start=1):
         if not field.name:
             raise Failure(f"Column {position} needs a name.")
-        if field.name.lower() in names:
-            raise Failure(f"Duplicate column name: {field.name}")
+        if INVALID_COLUMN_NAME.search(field.name):
+            raise Failure(f"Invalid column name: {field.name}")
+        if field.name.lower() in names or _repeats_a_field(field.type):
+            raise Failure(f"Duplicate column name: {field.name}, or a field inside it")
         names.add(field.name.lower())
     if not fields:
         raise Unsupported("a table without columns")
     return tuple(fields)
+
+
+def _repeats_a_field(kind: Type) -> bool:
+    names = [name.lower() for name in kind.names if name]
+    return len(set(names)) < len(names) or any(map(_repeats_a_field, kind.parts))
+
+
+def _with_default(field: Field, node: exp.Expr, scope: Scope) -> Field:
+    if node.find(exp.Query):
+        raise Failure(f"The default of {field.name} can't hold a query.")
+    stored(scope.value(node), field.type)
+    return field._replace(default=node.sql("bigquery"))
 
 
 def _declared_field(node: exp.Expr, scope: Scope) -> Field:
@@ -147,14 +157,15 @@ def _declared_field(node: exp.Expr, scope: Scope) -> Field:
     field = Field(node.name, read_type(node.args["kind"]))
     for constraint in (item.args["kind"] for item in node.constraints):
         if isinstance(constraint, exp.NotNullColumnConstraint):
+            if field.type.is_array:
+                raise Failure(f"NOT NULL can't be applied to the array {field.name}.")
             field = field._replace(required=True)
         elif isinstance(constraint, exp.DefaultColumnConstraint):
-            if constraint.find(exp.Query):
-                raise Failure(f"The default of {node.name} can't hold a query.")
-            stored(scope.value(constraint.this), field.type)
-            field = field._replace(default=constraint.this.sql("bigquery"))
+            field = _with_default(field, constraint.this, scope)
         elif isinstance(constraint, exp.Properties):
-            field = field._replace(description=_description(constraint.expressions, scope))
+            field = field._replace(
+                description=with_options(Entry(Kind.TABLE), constraint.expressions, scope).description
+            )
         elif not isinstance(constraint, exp.PrimaryKeyColumnConstraint | exp.Reference):  # never enforced
             raise Unsupported(constraint)
     return field
@@ -170,6 +181,7 @@ def _create_table(
 ) -> Entry:
     keys = exp.PrimaryKey | exp.ForeignKey | exp.Constraint
     declared = [_declared_field(item, scope) for item in node.this.expressions if not isinstance(item, keys)]
+    _check_primary_key(node.this, declared)
     query = scope.query(node.expression) if node.expression else None
     if model := node.args.get("clone") or next(
         (p for p in properties if isinstance(p, exp.LikeProperty)), None
@@ -184,9 +196,10 @@ def _create_table(
     query = query and stored_query(query, scope, [field.type for field in declared])
     fields = _distinct(declared) if declared or not query else _fields_of(query)
     entry = replace(entry, fields=fields, created=time.time())
-    entry = replace(
-        entry, required_filter=_check_layout(properties, table_source(key, entry, "", "_"), scope)
-    )
+    entry = with_layout(entry, properties, scope.inner(table_source(key, entry, "", "_")))
+    clauses = node.expression.unnest().args if node.expression else {}
+    if entry.laid_out_by and clauses.get("order") and not clauses.get("limit"):
+        raise Failure("The result of a query with ORDER BY can't be partitioned or clustered.")
 
     head = f"CREATE OR REPLACE {'TEMP ' * key.is_temporary}TABLE {key.sql}"
     if not query:
@@ -199,23 +212,17 @@ def _create_table(
     return entry
 
 
+def _check_primary_key(schema: exp.Expr, fields: list[Field]) -> None:
+    for key in schema.find_all(exp.PrimaryKey, exp.PrimaryKeyColumnConstraint):
+        if "NOT ENFORCED" not in (key.args.get("options") or []):
+            raise Failure("A primary key must be declared NOT ENFORCED.")
+        if unknown := {part.name.lower() for part in key.expressions} - {f.name.lower() for f in fields}:
+            raise Failure(f"The primary key names {min(unknown)}, which is not a column.")
+
+
 def _column_sql(field: Field) -> str:
     constraints = " NOT NULL" * field.required + " DEFAULT []" * field.type.is_array
     return f"{quote(field.name)} {field.type.sql}{constraints}"
-
-
-def _check_layout(properties: list[exp.Expr], table: Source, scope: Scope) -> str:
-    """Partitions and clusters must name real columns. Returns the column that queries must filter on."""
-    partitioned_by = ""
-    for item in properties:
-        if isinstance(item, exp.PartitionedByProperty | exp.ClusterProperty):
-            for expression in item.expressions or [item.this]:
-                column = next(expression.find_all(exp.Column, bfs=False), expression)
-                scope.inner(table).value(exp.column(column.name))
-                partitioned_by = (
-                    column.name if isinstance(item, exp.PartitionedByProperty) else partitioned_by
-                )
-    return partitioned_by if _options(properties).get("require_partition_filter") == exp.true() else ""
 
 
 def existing_table(name: exp.Expr, scope: Scope) -> tuple[Key, Entry]:
@@ -228,18 +235,19 @@ def existing_table(name: exp.Expr, scope: Scope) -> tuple[Key, Entry]:
 def drop(node: exp.Drop, text: str, transaction: Transaction, scope: Scope) -> None:
     allow_only(node, "tables", "kind", "exists", "materialized", "cascade", "restrict")
     kind = _kind(node, materialized=bool(node.args.get("materialized")))
-    for name in node.args["tables"]:
-        key = _key(name, kind, scope)
-        if node.args.get("exists") and not scope.catalog.get(key):
-            continue
-        _require_kind(key, scope.catalog.require(key), kind)
-        members = scope.catalog.members(key) if kind == Kind.DATASET else {}
-        if members and not node.args.get("cascade"):
-            raise Failure(f"The dataset {key.target} is still in use.")
-        for doomed in (*members, key):
-            if scope.catalog.require(doomed).kind == Kind.TABLE:
-                transaction.write(f"DROP TABLE {doomed.sql}")
-            scope.catalog.changes[doomed] = None
+    if len(node.args["tables"]) != 1:
+        raise Failure("Syntax error: DROP takes one name")
+    key = _key(node.args["tables"][0], kind, scope)
+    if node.args.get("exists") and not scope.catalog.get(key):
+        return
+    _require_kind(key, scope.catalog.require(key), kind)
+    members = scope.catalog.members(key) if kind == Kind.DATASET else {}
+    if members and not node.args.get("cascade"):
+        raise Failure(f"The dataset {key.target} is still in use.")
+    for doomed in (*members, key):
+        if scope.catalog.require(doomed).kind == Kind.TABLE:
+            transaction.write(f"DROP TABLE {doomed.sql}")
+        scope.catalog.changes[doomed] = None
 
 
 def alter(node: exp.Alter, text: str, transaction: Transaction, scope: Scope) -> None:
@@ -254,15 +262,17 @@ def alter(node: exp.Alter, text: str, transaction: Transaction, scope: Scope) ->
         if isinstance(action, exp.AlterSet):
             allow_only(action, "expressions")
             options = [option for group in action.expressions for option in group.expressions]
-            scope.catalog.changes[key] = replace(
-                entry, description=_description(options, scope, entry.description)
-            )
+            scope.catalog.changes[key] = with_options(entry, options, scope)
         elif kind != Kind.TABLE:
             raise Unsupported(node)
         elif isinstance(action, exp.AlterRename):
+            if action.this.db not in ("", key.target.schema):
+                raise Failure("RENAME TO can't move a table to another dataset.")
             key = _rename(key, entry, action.this.name, transaction, scope)
         elif not (isinstance(action, exp.AddConstraint) and action.find(exp.PrimaryKey, exp.ForeignKey)):
             fields, sql = _alter_column(action, list(entry.fields), scope)
+            if lost := set(entry.laid_out_by) - {field.name.lower() for field in fields}:
+                raise Failure(f"{key.target} is partitioned or clustered by {min(lost)}, so that must stay.")
             if sql:
                 transaction.write(f"ALTER TABLE {key.sql} {sql}")
             scope.catalog.changes[key] = replace(entry, fields=_distinct(fields))
@@ -302,9 +312,17 @@ def _alter_column(action: exp.Expr, fields: list[Field], scope: Scope) -> tuple[
         )
     elif action.args.get("allow_null"):
         field, sql = field._replace(required=False), f"ALTER {column} DROP NOT NULL"
+    elif default := action.args.get("default"):
+        field, sql = _with_default(field, default, scope), ""
+    elif action.args.get("drop"):
+        field, sql = field._replace(default=""), ""
+    elif not action.args.get("dtype"):
+        raise Unsupported(action)
     else:
         allow_only(action, "this", "dtype")
         kind = read_type(action.args["dtype"])
+        if field.type == DATE != kind:  # a DATE coerces to a DATETIME, but a column of them does not
+            raise Failure(f"The column {name} can't change from DATE to {kind}.")
         converted = stored(Value(column, field.type.settled, name), kind)
         field, sql = field._replace(type=kind), f"ALTER {column} TYPE {kind.sql} USING {converted.sql}"
     fields.insert(index, field)

@@ -15,7 +15,7 @@ from .googlesql.expressions import member
 from .googlesql.refusals import Unsupported, allow_only
 from .googlesql.scope import Scope, Source, select_list
 from .googlesql.scripts import read_definition
-from .googlesql.sources import from_clause, table_source
+from .googlesql.sources import from_clause, require_partition_filter, table_source
 from .googlesql.types import quote
 from .googlesql.values import Value, find, struct
 from .storage import stored, stored_query
@@ -35,6 +35,8 @@ class Destination(NamedTuple):
         if not only_adds:
             # A new entry, though an equal one, makes two jobs that change one table take turns.
             scope.catalog.changes[key] = replace(entry)
+        if isinstance(node.parent, exp.Update | exp.Delete):
+            require_partition_filter(node, key, entry, scope)
         alias = scope.new_alias()
         return cls(key, entry, table_source(key, entry, node.alias or key.target.name, alias), alias)
 
@@ -114,9 +116,9 @@ def delete(node: exp.Delete, transaction: Transaction, scope: Scope) -> int:
 
 def truncate(node: exp.TruncateTable, transaction: Transaction, scope: Scope) -> int:
     allow_only(node, "expressions")
-    return sum(
-        transaction.write(f"DELETE FROM {Destination.of(name, scope).key.sql}") for name in node.expressions
-    )
+    if len(node.expressions) != 1:
+        raise Failure("Syntax error: TRUNCATE TABLE takes one name")
+    return transaction.write(f"DELETE FROM {Destination.of(node.expressions[0], scope).key.sql}")
 
 
 def update(node: exp.Update, transaction: Transaction, scope: Scope) -> int:
@@ -194,6 +196,8 @@ def merge(node: exp.Merge, transaction: Transaction, scope: Scope) -> int:
             head, visible = "NOT MATCHED BY SOURCE", scope.inner(table.source)
         else:
             head, visible = "NOT MATCHED", scope.inner(other)
+        if (head == "NOT MATCHED") != isinstance(when.args["then"], exp.Insert):
+            raise Failure("In a MERGE, WHEN NOT MATCHED BY TARGET must INSERT, and no other clause can.")
         test = condition(visible.value(when.args.get("condition") or exp.true()), "WHEN")
         matched_tests += [test] if when.args["matched"] else []
         clauses.append(f"WHEN {head} AND {test} THEN {_merge_action(when.args['then'], table, visible)}")

@@ -194,15 +194,20 @@ class Interpreter:
         allow_only(node, "expressions")
         for item in node.expressions:
             default, declared = item.args.get("default"), item.args.get("kind")
+            if not (default or declared):
+                raise Failure("Syntax error: DECLARE needs a type or a default")
             value = self.scope().value(default) if default else NULL_VALUE
             kind = read_type(declared) if declared else value.type.settled
             if kind.limits:
                 raise Unsupported(f"a variable of the parameterized type {kind}")
             value = self.compute(coerce(value, kind, "as the variable's default"))
             for name in item.this:
-                if name.name.lower() in self.variables:
-                    raise Failure(f"The variable {name.name} is already declared.")
+                self.require_undeclared(name.name)
                 self.variables[name.name.lower()] = value
+
+    def require_undeclared(self, name: str) -> None:
+        if name.lower() in self.variables:
+            raise Failure(f"The variable {name} is already declared.")
 
     def set(self, node: exp.Set) -> None:
         assignment = node.expressions[0].this if len(node.expressions) == 1 else None
@@ -265,6 +270,7 @@ class Interpreter:
 
     def rounds(self, loop: Statement) -> Iterator[None]:
         if loop.kind == "FOR":
+            self.require_undeclared(loop.variables[0])
             rows = self.rows(loop.expressions[0])
             for position in range(1, self.fetch(Value(f"len({rows.sql})", INT64)) + 1):
                 self.variables[loop.variables[0].lower()] = Value(
@@ -328,6 +334,8 @@ class Interpreter:
     def create_procedure(self, statement: Statement) -> None:
         scope = self.scope()
         key = scope.catalog.key(statement.name, self.project, is_routine=True)
+        if key.is_temporary:
+            raise Failure(f"The procedure {statement.name} needs a dataset in its name.")
         if ddl.make_room(key, Kind.PROCEDURE, statement.expressions[0], scope):
             scope.catalog.changes[key] = Entry(
                 Kind.PROCEDURE, definition=statement.text, project=self.project

@@ -69,8 +69,9 @@ def test_a_query_past_the_memory_limit_fails_and_the_warehouse_carries_on(tmp_pa
 @given(text=st.text("a'\"`\\;$0*{}[]()\0\n%-é"), name=st.text("a'\" ;#:-é", min_size=1))
 def test_users_text_stays_text(rows, text, name):
     literal = "'" + "".join(f"\\u{ord(character):04x}" for character in text) + "'"
+    stored = quote_identifier(name.replace('"', "_").replace(";", "_"))  # no table's column can hold these
     column = quote_identifier(name)
-    script = f"""CREATE TEMP TABLE t AS SELECT SAFE.SUBSTR({literal}, 1) AS {column};
+    script = f"""CREATE TEMP TABLE t AS SELECT SAFE.SUBSTR({literal}, 1) AS {stored};
         SELECT STRING_AGG({column} || {literal}, {literal}),
-        JSON_VALUE(TO_JSON(ANY_VALUE({column}))) FROM t"""
+        JSON_VALUE(TO_JSON(ANY_VALUE({column}))) FROM (SELECT {stored} AS {column} FROM t)"""
     assert rows(script) == [(text + text, text)]

@@ -60,6 +60,8 @@ SCRIPTS = {
 }
 
 MISTAKES = {
+    "DECLARE x": "needs a type or a default",
+    "DECLARE x INT64; FOR x IN (SELECT 1 AS a) DO SELECT 1; END FOR": "already declared",
     "ASSERT 1 > 2 AS 'too small'": "too small",
     "ASSERT NULL": "Assertion failed",
     "RAISE USING MESSAGE = FORMAT('%d left', 3)": "3 left",

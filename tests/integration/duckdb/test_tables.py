@@ -86,6 +86,11 @@ def test_a_table_applies_defaults_and_limits_and_holds_no_null_array(warehouse):
 
 
 CHANGES = {
+    """CREATE OR REPLACE TABLE sales.stock (id INT64 PRIMARY KEY NOT ENFORCED, n INT64,);
+       INSERT sales.stock VALUES (1, 1), (1, 1)""": [(1, 1), (1, 1)],
+    """ALTER TABLE sales.stock ALTER COLUMN n SET DEFAULT 5; INSERT sales.stock (id) VALUES (3);
+       ALTER TABLE sales.stock ALTER COLUMN n DROP DEFAULT;
+       INSERT sales.stock (id) VALUES (4)""": [(1, 10), (2, 20), (3, 5), (4, None)],
     "UPDATE sales.stock s SET s.n = o.n FROM (SELECT 2 id, 5 n) o WHERE s.id = o.id": [(1, 10), (2, 5)],
     "DELETE sales.stock WHERE id IN (SELECT 1)": [(2, 20)],
     "TRUNCATE TABLE sales.stock": [],
@@ -120,6 +125,37 @@ CHANGES = {
 }
 
 MISTAKES = {
+    "CREATE TABLE sales.t (a INT64 PRIMARY KEY)": "NOT ENFORCED",
+    "CREATE TABLE sales.t (a STRING) PARTITION BY a": "can't be partitioned by a",
+    "CREATE TABLE sales.t (a TIMESTAMP) PARTITION BY a": "Use a DATE column",
+    "CREATE TABLE sales.t (a DATE) PARTITION BY DATE_TRUNC(a, WEEK)": "can't be partitioned by DATE_TRUNC",
+    "CREATE TABLE sales.t (a FLOAT64) CLUSTER BY a": "can't be clustered by a",
+    "CREATE TABLE sales.t (a INT64) CLUSTER BY a, a, a, a, a": "at most 4 columns",
+    "CREATE TABLE sales.t CLUSTER BY n AS SELECT n FROM sales.stock ORDER BY n": "with ORDER BY",
+    "CREATE TABLE sales.t (a DATE, b INT64) PARTITION BY a; ALTER TABLE sales.t DROP COLUMN a": "must stay",
+    """CREATE TABLE sales.t (d DATE) PARTITION BY d;
+       ALTER TABLE sales.t SET OPTIONS (require_partition_filter = TRUE);
+       DELETE sales.t WHERE TRUE""": "without a filter",
+    """CREATE TABLE sales.t (d DATE) PARTITION BY d OPTIONS (require_partition_filter = TRUE);
+       WITH w AS (SELECT * FROM sales.t) SELECT * FROM w""": "filter over column d",
+    "CREATE TABLE sales.t (a INT64) OPTIONS (descripton = 'x')": "the option descripton",
+    "CREATE TABLE sales.t (a INT64) OPTIONS (description = 1)": "STRING as description",
+    "CREATE TABLE sales.t (`a.b` INT64)": "Invalid column name: a.b",
+    "CREATE TABLE sales.t AS SELECT 1 AS _table_suffix": "Invalid column name: _table_suffix",
+    "CREATE TABLE sales.t (a STRUCT<x INT64, X INT64>)": "a field inside it",
+    "CREATE TABLE sales.t (a NUMERIC(50, 2))": "Invalid type: NUMERIC(50, 2)",
+    "CREATE TABLE sales.t (a TEXT)": "the type TEXT",
+    "CREATE TABLE sales.t (a ARRAY<INT64> NOT NULL)": "NOT NULL can't be applied",
+    "CREATE TABLE sales.t (a INT64, PRIMARY KEY (b) NOT ENFORCED)": "primary key names b",
+    "CREATE TEMP FUNCTION f() AS (1); CREATE VIEW sales.v AS SELECT f() a": "would outlive",
+    "CREATE FUNCTION sales.f(x INT64) AS (SUM(x))": "SUM needs a FROM clause",
+    "CREATE FUNCTION sales.f(x INT64, x INT64) AS (x)": "the same name",
+    "CREATE PROCEDURE p() BEGIN SELECT 1; END": "needs a dataset",
+    "CREATE PROCEDURE sales.p(x NOPE) BEGIN SELECT 1; END": "needs a name and a type",
+    "ALTER TABLE sales.stock ALTER COLUMN n SET NOT NULL": "SET NOT NULL",
+    "ALTER TABLE sales.stock RENAME TO other.stock": "another dataset",
+    "DROP TABLE sales.stock, sales.stock": "DROP takes one name",
+    "MERGE sales.stock USING UNNEST([1]) k ON id = k WHEN MATCHED THEN INSERT (id) VALUES (k)": "must INSERT",
     "SELECT * FROM sales.absent": "Not found: Table my-shop.sales.absent",
     "CREATE TABLE `my-shop.absent.t` (x INT64)": "Not found: Dataset my-shop.absent",
     "CREATE TABLE sales.stock (x INT64)": "Already exists: my-shop.sales.stock",

@@ -49,6 +49,8 @@ class Form:
 
 
 def aggregate(name: str, nodes: list[exp.Expr], scope: Scope, over: str, only_where: str) -> Value:
+    if not scope.source.columns:
+        raise Failure(f"{name} needs a FROM clause.")
     modifiers: Modifiers = {}
     nodes, before = _unwrap(nodes, modifiers), replace(scope.uses)
     counts_rows = name == "COUNT" and [type(node) for node in nodes] == [exp.Star]
@@ -63,7 +65,8 @@ def aggregate(name: str, nodes: list[exp.Expr], scope: Scope, over: str, only_wh
     if not over:
         scope.uses.aggregates += 1
         if scope.uses.columns == before.columns and scope.uses.outer_columns > before.outer_columns:
-            filters.append(_anchor(name, scope))
+            # DuckDB would aggregate the outer query's rows, unless the call uses a column of its own query.
+            filters.append(fill("$0 IS NULL OR $0 IS NOT NULL", scope.source.columns[0]))
     if name in AGGREGATE and (exp.IgnoreNulls in modifiers or name in ("ARRAY_CONCAT_AGG", "STRING_AGG")):
         filters.append(f"{values[0].sql} IS NOT NULL")
     if exp.Distinct in modifiers:
@@ -89,17 +92,12 @@ def _unwrap(nodes: list[exp.Expr], modifiers: Modifiers) -> list[exp.Expr]:
 def _check(name: str, modifiers: Modifiers, over: str) -> None:
     if (exp.Order in modifiers or exp.Limit in modifiers) and (over or name not in COLLECTING):
         raise Failure(f"{name} takes no ORDER BY or LIMIT among its arguments here.")
-    if (exp.IgnoreNulls in modifiers or exp.RespectNulls in modifiers) and name not in TAKING_NULLS:
-        raise Failure(f"{name} takes no IGNORE NULLS or RESPECT NULLS.")
+    if (exp.IgnoreNulls in modifiers or exp.RespectNulls in modifiers) and (
+        name not in TAKING_NULLS or (over and name == "ARRAY_AGG")
+    ):
+        raise Failure(f"{name} takes no IGNORE NULLS or RESPECT NULLS here.")
     if exp.RespectNulls in modifiers and name in PERCENTILES:
         raise Unsupported(f"RESPECT NULLS in {name}")
-
-
-def _anchor(name: str, scope: Scope) -> str:
-    """DuckDB would aggregate an outer query's rows, unless the call uses a column of its own query."""
-    if not scope.source.columns:
-        raise Failure(f"{name} needs a FROM clause.")
-    return fill("$0 IS NULL OR $0 IS NOT NULL", scope.source.columns[0])
 
 
 def _form(name: str, modifiers: Modifiers, filters: list[str], over: str, scope: Scope) -> Form:

@@ -42,7 +42,7 @@ def extract(node: exp.Extract, scope: Scope) -> Value:
         value = call("DATETIME", instant, scope.value(moment.args["zone"]))
     else:
         value = scope.value(moment)
-    if unit.constant in ("DATE", "DATETIME", "TIME"):
+    if unit.constant in ("DATE", "DATETIME", "TIME") and value.type.name not in ("DATE", "TIME"):
         return call(unit.constant, value)
     return call("EXTRACT", value, unit)
 
@@ -77,6 +77,11 @@ def analytic(node: exp.Window, scope: Scope) -> Value:
             raise Failure(f"The window of {name} {'takes no' if is_percentile else 'needs an'} ORDER BY.")
         if "spec" in clauses and not name.endswith("_VALUE"):
             raise Failure(f"The window of {name} takes no ROWS or RANGE.")
+    if name.startswith("APPROX_") or name == "ARRAY_CONCAT_AGG":
+        raise Failure(f"{name} takes no OVER clause.")
+    first = next(iter(node.this.expressions), None)
+    if isinstance(first, exp.Distinct) and "order" in clauses:
+        raise Failure(f"The window of {name}(DISTINCT) takes no ORDER BY.")
     return function(node.this, scope, over=f" OVER ({window_sql(clauses, scope)})")
 
 
@@ -121,4 +126,6 @@ def _scalar(name: str, nodes: list[exp.Expr], scope: Scope, *, safe: bool) -> Va
         if isinstance(node, exp.Alias | exp.Kwarg):
             raise Failure(f"Syntax error in the arguments of {name}, at {as_written(node)}")
         values += [_part(node)] if len(values) in keywords else arguments([node], scope)
+    if name.endswith(("_ADD", "_SUB")) and len(values) == len(nodes) == 3:
+        raise Failure(f"{name} takes INTERVAL count part as its second argument.")
     return call(name, *values, named=named, safe=safe)

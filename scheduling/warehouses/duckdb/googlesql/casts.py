@@ -109,6 +109,8 @@ def cast_expression(node: exp.Cast, scope: Scope) -> Value:
         built = array(wanted.element, [coerce(item, wanted.element) for item in items])
         return Value(built.sql, wanted)
     value = scope.value(node.this)
+    if isinstance(node.this, exp.Struct):  # STRUCT<types>(...), which coerces where a cast would convert
+        value = coerce(value, wanted, "in the STRUCT")
     if isinstance(node, exp.TryCast) and value.type not in (wanted, NULL):
         return Value(fill(f"TRY({cast(Value('$0', value.type), wanted).sql})", value), wanted)
     return cast(value, wanted).named("")

@@ -62,8 +62,14 @@ class Entry:
     # Views and routines are kept as written and translated on each use, so they follow their tables' changes.
     definition: str = ""
     project: str = ""  # for the names in the definition that leave it out
+    partitioned_by: str = ""  # in lower case, as are the next two
+    clustered_by: tuple[str, ...] = ()
     required_filter: str = ""  # the column of require_partition_filter
     created: float = 0
+
+    @property
+    def laid_out_by(self) -> list[str]:
+        return [name for name in (self.partitioned_by, *self.clustered_by) if name]
 
     def as_json(self) -> dict[str, Any]:
         return {**vars(self), "fields": [[name, kind.as_json(), *rest] for name, kind, *rest in self.fields]}
@@ -71,7 +77,8 @@ class Entry:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Entry":
         fields = tuple(Field(name, Type.from_json(kind), *rest) for name, kind, *rest in data["fields"])
-        return cls(**{**data, "kind": Kind(data["kind"]), "fields": fields})
+        clustered_by = tuple(data["clustered_by"])
+        return cls(**{**data, "kind": Kind(data["kind"]), "fields": fields, "clustered_by": clustered_by})
 
 
 @dataclass

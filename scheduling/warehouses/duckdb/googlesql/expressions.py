@@ -67,23 +67,20 @@ def operator(node: exp.Expr, scope: Scope) -> Value:
         node = node.this
     operands = arguments([node.this], scope)
     for link in (node, *reversed(chain)):
-        _refuse_null_operands(link)
+        refuse_null_operands(link, OPERATORS[type(link)])
         operands = [call(OPERATORS[type(link)], *operands, *arguments([link.expression], scope))]
     return operands[0]
 
 
 @translates(EXPRESSION_RULES, exp.Not)
 def logical_not(node: exp.Not, scope: Scope) -> Value:
-    _refuse_null_operands(node)
+    refuse_null_operands(node, "NOT")
     return Value(f"(NOT {condition(scope.value(node.this), 'NOT')})", BOOL)
 
 
-def _refuse_null_operands(node: exp.Expr) -> None:
-    if isinstance(node, exp.Not | exp.Add | exp.Sub | exp.Mul | exp.Div) and exp.Null in (
-        type(node.this),
-        type(node.expression),
-    ):
-        raise Failure(f"Operands of {OPERATORS.get(type(node), 'NOT')} cannot be literal NULL")
+def refuse_null_operands(node: exp.Expr, operator: str) -> None:
+    if exp.Null in (type(node.this), type(node.expression)):
+        raise Failure(f"Operands of {operator} cannot be literal NULL")
 
 
 def arguments(nodes: list[exp.Expr], scope: Scope) -> list[Value]:

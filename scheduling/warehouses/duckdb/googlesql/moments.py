@@ -46,11 +46,14 @@ def parse_datetime(text: str) -> datetime:
     return _civil(*_groups(DATETIME, text, "datetime"))
 
 
-def parse_timestamp(text: str, zone_name: str = "UTC") -> datetime:
+def parse_timestamp(text: str, zone_name: str | None = None) -> datetime:
     *fields, written_zone = _groups(rf"{DATETIME}(?: ?([Zz]|[+-][\d:]+)| ([A-Za-z]\S*))?", text, "timestamp")
+    zones = [name for name in (fields[7] or written_zone or None, zone_name) if name is not None]
+    if len(zones) > 1:
+        raise ValueError(f"A time zone is given twice for the timestamp '{text}'")
     # Unlike a civil time, a timestamp keeps the fraction of a leap second.
     civil = _civil(*fields[:7]).replace(microsecond=int(fields[6].ljust(6, "0")))
-    return to_instant(civil, fields[7] or written_zone or zone_name)
+    return to_instant(civil, zones[0] if zones else "UTC")
 
 
 PARSERS: dict[str, Callable[[str], date | time]] = {

@@ -38,6 +38,8 @@ def row_count(node: exp.Expr, scope: Scope) -> str:
 
 
 def limit_sql(limit: exp.Expr | None, offset: exp.Expr | None, scope: Scope) -> str:
+    if offset and not limit:
+        raise Failure("Syntax error: OFFSET needs a LIMIT before it")
     if limit:
         allow_only(limit, "expression", "offset")
         offset = offset or limit.args.get("offset")
@@ -82,8 +84,12 @@ def window_clauses(node: exp.Window, scope: Scope, seen: tuple[str, ...] = ()) -
 
 def _bound(frame: exp.WindowSpec, edge: str, scope: Scope) -> str:
     bound = frame.args.get(edge) or "CURRENT ROW"
-    distance = bound if isinstance(bound, str) else scope.value(bound).sql
-    return f"{distance} {frame.text(f'{edge}_side')}"
+    if not isinstance(bound, str):
+        distance = scope.value(bound)
+        if distance.varies_by_row or isinstance(bound, exp.Null):
+            raise Failure("The bound of a window must be a constant, and not NULL.")
+        bound = row_count(bound, scope) if frame.text("kind").upper() == "ROWS" else distance.sql
+    return f"{bound} {frame.text(f'{edge}_side')}"
 
 
 def selected(node: exp.Expr, columns: Sequence[Value]) -> Value | None:

@@ -5,7 +5,7 @@ from sqlglot import exp
 from scheduling.errors import Failure
 
 from .coercion import condition, unify
-from .expressions import only_column, unnested
+from .expressions import only_column, refuse_null_operands, unnested
 from .refusals import Unsupported, allow_only
 from .scope import EXPRESSION_RULES, Query, Scope, translates
 from .signatures import Template, call, define
@@ -75,6 +75,10 @@ define(
 
 @translates(EXPRESSION_RULES, *COMPARISONS)
 def comparison(node: exp.Expr, scope: Scope) -> Value:
+    if type(node.this) in COMPARISONS or type(node.expression) in COMPARISONS:
+        raise Failure("Syntax error: a comparison needs parentheses to be compared")
+    if not isinstance(node, exp.NullSafeEQ | exp.NullSafeNEQ):
+        refuse_null_operands(node, COMPARISONS[type(node)])
     return call(COMPARISONS[type(node)], scope.value(node.this), scope.value(node.expression))
 
 
@@ -101,6 +105,7 @@ def between(node: exp.Between, scope: Scope) -> Value:
 
 @translates(EXPRESSION_RULES, exp.Like)
 def like(node: exp.Like, scope: Scope) -> Value:
+    refuse_null_operands(node, "LIKE")
     value, pattern = scope.value(node.this), node.expression
     negation = "NOT " if node.args.get("negate") else ""
     patterns, joint = [pattern], " AND "

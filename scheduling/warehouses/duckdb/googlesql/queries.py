@@ -18,22 +18,8 @@ from .set_operations import with_clause
 from .sources import from_clause
 from .values import Value, find, struct, typed_sql
 
-CLAUSES = [
-    "with_",
-    "kind",
-    "distinct",
-    "expressions",
-    "from_",
-    "joins",
-    "where",
-    "group",
-    "having",
-    "qualify",
-    "windows",
-    "order",
-    "limit",
-    "offset",
-]
+ROW_CLAUSES = ["where", "group", "having", "qualify", "order"]
+CLAUSES = ["with_", "kind", "distinct", "expressions", "from_", "joins", "windows", "limit", "offset"]
 GROUPING_SETS: dict[type[exp.Expr], str] = {
     exp.Rollup: "ROLLUP",
     exp.Cube: "CUBE",
@@ -52,8 +38,9 @@ class Item(NamedTuple):
 
 @translates(QUERY_RULES, exp.Select)
 def select(node: exp.Select, outer: Scope) -> Query:
-    allow_only(node, *CLAUSES)
+    allow_only(node, *CLAUSES, *ROW_CLAUSES)
     clause = node.args.get
+    _check_clauses(node)
     head, outer = with_clause(node, outer)
     source = (
         from_clause(node.args["from_"].this, clause("joins") or [], outer) if clause("from_") else Source()
@@ -82,6 +69,15 @@ def select(node: exp.Select, outer: Scope) -> Query:
     if group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
         output = [Value(column.sql, column.type, column.name) for column in output]  # a literal may turn NULL
     return Query(sql, output, is_value_table=bool(clause("kind")))
+
+
+def _check_clauses(node: exp.Select) -> None:
+    """sqlglot takes the clauses in any order, and keeps them in the order written."""
+    written = [name for name, clause in node.args.items() if clause and name in ROW_CLAUSES]
+    if written != sorted(written, key=ROW_CLAUSES.index):
+        raise Failure("Syntax error: the order of clauses is WHERE, GROUP BY, HAVING, QUALIFY, ORDER BY")
+    if not node.args.get("from_") and set(written) - {"order"}:
+        raise Failure("A query without FROM can't have WHERE, GROUP BY, HAVING or QUALIFY.")
 
 
 def _check_distinct(node: exp.Select, columns: list[Value], scope: Scope) -> None:
@@ -178,7 +174,8 @@ def _require_columns(columns: list[Value], names: list[str]) -> None:
     known = {column.name.lower() for column in columns}
     for name in names:
         if name.lower() not in known:
-            raise Failure(f"Unrecognized name: {name}")
+            raise Failure(f"Unrecognized name: {name}, or it is listed twice")
+        known.remove(name.lower())
 
 
 def _group_by(group: exp.Group, items: list[Item], scope: Scope, *, by_position: bool) -> str:

@@ -84,8 +84,9 @@ def parameter_type(parameter: exp.Expr) -> Type | None:
 
 
 def check_function(create: exp.Expr, scope: Scope) -> None:
-    """Translate the body once, so that a mistake shows when the function is created."""
     kinds = {parameter.name.lower(): parameter_type(parameter) for parameter in create.this.expressions}
+    if len(kinds) < len(create.this.expressions):
+        raise Failure("Two parameters of the function have the same name.")
     arguments = {name: null(kind) for name, kind in kinds.items() if kind}
     if not create.expression:
         raise Unsupported("a function without a body in SQL")

@@ -205,6 +205,8 @@ class _Reader:
             while sum({"<": 1, ">": -1}.get(token.text, 0) for token in parameter) and self.take(","):
                 parameter += [self.tokens[self.index - 1], *self.until(",", ")")]
             declaration = parse([Token(TokenType.DECLARE, "DECLARE"), *parameter], self.text)
+            if not isinstance(declaration, exp.Declare):
+                raise Failure(f"A parameter of {procedure.name} needs a name and a type.")
             procedure.expressions.append(declaration.expressions[0])
             if not self.at(")"):
                 self.expect(",")

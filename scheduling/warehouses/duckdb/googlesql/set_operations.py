@@ -91,7 +91,12 @@ def set_operation(node: exp.SetOperation, scope: Scope) -> Query:
             raise Failure("Different set operations can't be used in one query without parentheses.")
         operands.append(first.expression)
         first = first.this
-    queries = [scope.query(operand) for operand in (first, *reversed(operands))]
+    operands = [first, *reversed(operands)]
+    if any(isinstance(each, exp.Select) and any(map(each.args.get, ("order", "limit"))) for each in operands):
+        raise Failure(
+            f"Syntax error: a query with ORDER BY or LIMIT needs parentheses in a {node.key.upper()}"
+        )
+    queries = [scope.query(operand) for operand in operands]
     return _finish(combine(queries, *_operator(node), scope=scope), node, head, scope)
 
 

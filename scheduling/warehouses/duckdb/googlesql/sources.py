@@ -15,6 +15,7 @@ from .pivots import pivot
 from .refusals import Unsupported, allow_only
 from .scope import Query, Scope, Source, select_list
 from .signatures import call
+from .syntax import Pipe
 from .types import INT64, STRING, Type, quote
 from .values import Value, find, literal, null
 
@@ -35,6 +36,8 @@ def join(left: Source, node: exp.Join, scope: Scope) -> Source:
         if find(left.tables, table.name):
             raise Failure(f"Duplicate table alias {table.name} in the same FROM clause")
     both = Source("", left.columns + right.columns, left.tables + right.tables, left.hidden + right.hidden)
+    if node.kind == "CROSS" and (node.args.get("on") or node.args.get("using")):
+        raise Failure("A CROSS JOIN takes no ON or USING clause.")
     if using := node.args.get("using"):
         test, both.columns = _using([name.name for name in using], left, right, node.side)
     elif on := node.args.get("on"):
@@ -145,7 +148,7 @@ def _table(node: exp.Table, left: Source, scope: Scope) -> Source:
     entry = scope.catalog.require(key)
     if entry.kind != Kind.TABLE:
         return query_source(routines.view_query(entry, scope).as_columns(scope), alias, scope)
-    _require_partition_filter(node, key, entry)
+    require_partition_filter(node, key, entry, scope)
     return table_source(key, entry, alias, scope.new_alias())
 
 
@@ -154,14 +157,16 @@ def table_source(key: Key, entry: Entry, alias: str, sql_alias: str) -> Source:
     return Source.of_rows(f"{key.sql} AS {sql_alias}", columns, alias)
 
 
-def _require_partition_filter(node: exp.Table, key: Key, entry: Entry) -> None:
-    """Only in the plain case. Elsewhere BigQuery may find a filter further out."""
-    select = node.parent_select
-    if not entry.required_filter or not select or select.parent or select.args.get("joins"):
+def require_partition_filter(node: exp.Expr, key: Key, entry: Entry, scope: Scope) -> None:
+    """Only where the filter is surely missing. In a view or a subquery, BigQuery may find it further out."""
+    if not entry.required_filter or scope.depth:
         return
-    where = select.args.get("where")
-    filtered = {column.name.lower() for column in where.find_all(exp.Column)} if where else set()
-    if entry.required_filter.lower() not in filtered:
+    statement = node.root()
+    is_plain = (node.parent_select or node.parent) is statement and not statement.find(exp.Join, Pipe)
+    place = statement.args.get("where") if is_plain else statement
+    if not place or all(
+        name.name.lower() != entry.required_filter for name in place.find_all(exp.Identifier)
+    ):
         raise Failure(
             f"Cannot query over table {key.target} without a filter over column {entry.required_filter}"
         )

@@ -94,7 +94,25 @@ class Parser(BigQueryParser):
         name = super()._parse_id_var(*args, **kwargs)
         if after_as and name and not name.args.get("quoted") and name.name.lower() in RESERVED_WORDS:
             self.raise_error("A reserved keyword needs backticks to be a name", self._prev)
+        if after_as and name and self._prev.token_type == TokenType.STRING:
+            self.raise_error("A name goes in backticks, not in quotes", self._prev)
         return name
+
+    def _parse_csv(self, parse_method: Any, sep: TokenType = TokenType.COMMA) -> list[Any]:
+        """Only a select list and the lists of a CREATE may end with a comma."""
+        items = super()._parse_csv(parse_method, sep)
+        may_trail = parse_method == self._parse_expression or self._tokens[0].token_type == TokenType.CREATE
+        if items and self._prev.token_type == TokenType.COMMA and not may_trail:
+            self.raise_error("Unexpected comma", self._prev)
+        return items
+
+    def _parse_types(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        """sqlglot reads other dialects' names for a type, such as TEXT, as if they were BigQuery's."""
+        written = self._curr.text.upper()
+        node = super()._parse_types(*args, **kwargs)
+        if isinstance(node, exp.DataType):
+            node.meta["written"] = written
+        return node
 
     def _parse_positional_parameter(self) -> exp.Expr:
         position = sum(token.token_type == TokenType.PLACEHOLDER for token in self._tokens[: self._index])
@@ -140,6 +158,8 @@ class Parser(BigQueryParser):
     def _parse_join(self, *args: Any, **kwargs: Any) -> exp.Join | None:
         is_cross = self._curr.token_type in (TokenType.COMMA, TokenType.CROSS)
         join = super()._parse_join(*args, **kwargs)
+        if is_cross and not join:
+            self.raise_error("Expected a table")
         if join and join.kind == "CROSS" and not is_cross:  # sqlglot's reading of a JOIN that lacks its ON
             join.set("kind", None)
         return join
@@ -205,6 +225,8 @@ def tokenize(text: str) -> list[Token]:
         if following.token_type == TokenType.COMMA and token.token_type in LIST_STARTS:
             raise Failure(f"Syntax error at line {following.line}: unexpected comma")
     for token in tokens:
+        if token.token_type == TokenType.NOT and token.text == "!":
+            raise Failure(f"Syntax error at line {token.line}: write NOT in place of !")
         if token.token_type in (TokenType.STRING, TokenType.BYTE_STRING, TokenType.RAW_STRING):
             _read_quoted(token, text[token.start : token.end + 1])
     return tokens

@@ -90,21 +90,11 @@ BOOL, BYTES, DATE, DATETIME, FLOAT64, INT64, JSON, NUMERIC, STRING, TIME, TIMEST
 NULL = Type("NULL")  # of a bare NULL and of ERROR(), which take whichever type is wanted
 PART = Type("PART")  # an argument such as DAY or WEEK(MONDAY)
 
-PARSED_TYPES = {
-    exp.DType.BIGINT: INT64,
-    exp.DType.BINARY: BYTES,
-    exp.DType.BOOLEAN: BOOL,
-    exp.DType.DATE: DATE,
-    exp.DType.DECIMAL: NUMERIC,
-    exp.DType.DOUBLE: FLOAT64,
-    exp.DType.INT: INT64,
-    exp.DType.JSON: JSON,
-    exp.DType.SMALLINT: INT64,
-    exp.DType.TEXT: STRING,
-    exp.DType.TIME: TIME,
-    exp.DType.TIMESTAMP: DATETIME,
-    exp.DType.TIMESTAMPTZ: TIMESTAMP,
-    exp.DType.TINYINT: INT64,
+TYPE_NAMES = {
+    **{name: name for name in SCALARS},
+    **dict.fromkeys(("INT", "SMALLINT", "INTEGER", "BIGINT", "TINYINT", "BYTEINT"), "INT64"),
+    "BOOLEAN": "BOOL",
+    "DECIMAL": "NUMERIC",
 }
 
 
@@ -134,9 +124,19 @@ def read_type(node: exp.Expr) -> Type:
             (part.name if isinstance(part, exp.ColumnDef) else "", read_type(part))
             for part in node.expressions
         )
-    if node.this not in PARSED_TYPES:
-        raise Unsupported(f"the type {node.sql('bigquery' if node.this == exp.DType.BIGDECIMAL else None)}")
-    return Type(PARSED_TYPES[node.this].name, limits=tuple(int(limit.name) for limit in node.expressions))
+    written = node.meta.get("written") or node.sql("bigquery")
+    if written not in TYPE_NAMES:
+        raise Unsupported(f"the type {written}")
+    kind = Type(TYPE_NAMES[written], limits=tuple(int(limit.name) for limit in node.expressions))
+    if kind.limits and not _takes_limits(kind, *kind.limits):
+        raise Failure(f"Invalid type: {kind}")
+    return kind
+
+
+def _takes_limits(kind: Type, size: int, *scale: int) -> bool:
+    if kind == NUMERIC and len(scale) <= 1:
+        return sum(scale) <= 9 and max(1, sum(scale)) <= size <= sum(scale) + 29
+    return kind in (STRING, BYTES) and size > 0 and not scale
 
 
 def quote(name: str) -> str:

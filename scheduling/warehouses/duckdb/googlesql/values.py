@@ -13,6 +13,7 @@ PLACEHOLDER = re.compile(r"\$(\d+|\*)")
 VOLATILE = re.compile(r"\b(random|uuid)\(\)")
 FAIL_CALL = re.compile(r"\bfail\('[^']*'\)")
 COLUMN = re.compile(r'_t\d+\."\w+"')
+TABLE_ALIAS = re.compile(r"\b_t\d+\b")
 LONGEST_REPEATED_SQL = 300
 
 
@@ -32,6 +33,10 @@ class Value(NamedTuple):
     @property
     def is_volatile(self) -> bool:
         return self.constant is None and VOLATILE.search(self.sql) is not None
+
+    @property
+    def varies_by_row(self) -> bool:
+        return self.constant is None and (self.is_volatile or TABLE_ALIAS.search(self.sql) is not None)
 
     def named(self, name: str) -> "Value":
         return Value(self.sql, self.type, name, self.constant, self.parts)

@@ -55,9 +55,17 @@ def _offset(function: str) -> Template:
     def checked(value: Value, offset: Value, *default: Value) -> str:
         if offset.constant is None or offset.constant < (function == "nth_value"):
             raise Failure(f"The offset of {function.upper()} must be a literal, and not too small or NULL.")
+        if default and default[0].varies_by_row:
+            raise Failure(f"The default of {function.upper()} must be a constant.")
         return f"{function}[[$0, $1{', $2' if default else ''}]]"
 
     return checked
+
+
+def _tiles(number: Value) -> str:
+    if number.varies_by_row:
+        raise Failure("The argument of NTILE must be a constant.")
+    return "CASE WHEN $0 IS NULL THEN fail('The argument of NTILE is NULL') ELSE ntile[[$0]] END"
 
 
 define(
@@ -102,7 +110,7 @@ define(
     {
         **{f"{name}() INT64": f"{name}[[]]" for name in ("ROW_NUMBER", "RANK", "DENSE_RANK")},
         **{f"{name}() FLOAT64": f"{name}[[]]" for name in ("PERCENT_RANK", "CUME_DIST")},
-        "NTILE(INT64) INT64": "ntile[[$0]]",
+        "NTILE(INT64) INT64": _tiles,
         "FIRST_VALUE(T) T": "first_value[[$0]]",
         "LAST_VALUE(T) T": "last_value[[$0]]",
         "NTH_VALUE(T, INT64) T": _offset("nth_value"),

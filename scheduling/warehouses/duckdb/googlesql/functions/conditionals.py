@@ -1,7 +1,7 @@
 """Choosing among values."""
 
 from ..predicates import require_comparable
-from ..signatures import Template, define, in_python
+from ..signatures import SAFE_ONLY_IF, Template, define, in_python
 from ..types import FLOAT64
 from ..values import Value
 
@@ -34,3 +34,4 @@ define(
         "ERROR(STRING) NULL": "error(coalesce($0, 'ERROR was called with NULL'))",
     }
 )
+SAFE_ONLY_IF.update(dict.fromkeys(("COALESCE", "IF", "IFNULL", "NULLIF"), lambda *literals: False))

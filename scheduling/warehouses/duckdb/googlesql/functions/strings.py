@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, AnyStr
 
+from scheduling.errors import Failure
+
 from ..signatures import SAFE_ONLY_IF, define, in_python, python
 from ..values import Value
 
@@ -192,9 +194,18 @@ def _fold(text: str, form: Any) -> str:
     return unicodedata.normalize(form, text).casefold()
 
 
-@in_python("CONTAINS_SUBSTR(STRING, STRING) BOOL")
+@in_python("contains_folded(STRING, STRING) BOOL")
 def _contains(text: str, part: str) -> bool:
     return _fold(part, "NFKC") in _fold(text, "NFKC")
+
+
+def _contains_constant(text: Value, part: Value) -> str:
+    if part.varies_by_row:
+        raise Failure("The second argument of CONTAINS_SUBSTR must be a constant.")
+    return "CASE WHEN $1 IS NULL THEN fail('The text to search for is NULL') ELSE contains_folded($0, $1) END"
+
+
+define({"CONTAINS_SUBSTR(STRING, STRING) BOOL": _contains_constant})
 
 
 @in_python("SOUNDEX(STRING) STRING")
