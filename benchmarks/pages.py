@@ -29,7 +29,7 @@ def measure(bench: Bench) -> None:
                 elif status == HTTPStatus.OK:
                     client = api if route.startswith("API") else browser
                     times = page_times(client, page["path"], bench.size(20, quick=2))
-                    _judge(bench, label, times, before[route]["queries"], page["queries"])
+                    _judge(bench, label, times, before.get(route, page)["queries"], page["queries"])
     if absent := [route for route, seen in routes.items() if not seen]:
         bench.note("Not measured, for want of a row to show", " ".join(absent))
 

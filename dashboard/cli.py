@@ -2,15 +2,30 @@
 
 import os
 import sys
+from importlib import import_module
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["compile"]:  # needs no database, and is quicker without Django
-        from dashboard import compile_command
+    match sys.argv[1:]:
+        case ["compile", *arguments]:  # needs no database, and is quicker without Django
+            from dashboard import compile_command
 
-        sys.exit(compile_command.main(sys.argv[2:]))
+            sys.exit(compile_command.main(arguments))
+        case ["--version" | "version"]:
+            from importlib.metadata import version
 
+            print(version("formbeat"))
+        case _:
+            _run_django_command()
+
+
+def _run_django_command() -> None:
+    from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
+    try:
+        import_module("dashboard.settings")
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"Formbeat can't start: {error}")
     execute_from_command_line()

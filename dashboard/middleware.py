@@ -3,7 +3,7 @@ from collections.abc import Callable
 from django.http import HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.utils import timezone
-from django.utils.cache import patch_vary_headers
+from django.utils.cache import add_never_cache_headers
 from django_htmx.http import HttpResponseClientRedirect
 
 from dashboard.views.base import Request
@@ -18,7 +18,8 @@ def htmx_redirects(get_response: Handler) -> Handler:
         response = get_response(request)
         if request.htmx and isinstance(response, HttpResponseRedirect):
             response = HttpResponseClientRedirect(response.url)
-        patch_vary_headers(response, ["HX-Request"])
+        # One address has a page and a fragment, and both go stale: Back must show neither from a cache.
+        add_never_cache_headers(response)
         return response
 
     return middleware

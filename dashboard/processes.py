@@ -1,5 +1,6 @@
 """The three long-running parts: web, worker and beat. `serve` runs them all in one process."""
 
+import gc
 import logging
 import os
 import signal
@@ -138,6 +139,7 @@ def run_until_stopped(*parts: Callable[[], None]) -> None:
         signal.signal(number, lambda *_: leases.stopping.set())
     for part in parts:
         threading.Thread(target=run, args=[part], daemon=True).start()
+    gc.freeze()  # what start-up loaded lives for ever, and sweeping it would pause a request for 70 ms
     leases.stopping.wait()
     exit_code = int(failed.is_set())
     # Workers now let go of their runs, which the next start or another worker takes up at once.

@@ -1,5 +1,6 @@
 """Django's settings. docs/settings.md describes the FORMBEAT_* variables that they read."""
 
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 from csp.constants import NONE, SELF
+from django.core.exceptions import ImproperlyConfigured
 
 from dashboard.home import data_folder, stored_secret
 
@@ -14,6 +16,16 @@ django_stubs_ext.monkeypatch()  # lets annotations subscript Django's generic cl
 
 env = environ.Env()
 env.prefix = "FORMBEAT_"
+
+
+def number(name: str, *, default: int, least: int = 1) -> int:
+    text = env.str(name, default="").strip() or str(default)
+    if not text.isdecimal() or int(text) < least:
+        raise ImproperlyConfigured(
+            f"FORMBEAT_{name} must be a whole number, {least} or more, and not “{text}”."
+        )
+    return int(text)
+
 
 DATA_FOLDER = data_folder()
 CACHE_FOLDER = DATA_FOLDER / "cache"
@@ -131,8 +143,8 @@ if REDIS_URL:  # so that all web servers count the same failed sign-ins and API 
 
 # How many of each kind of work one worker process does at once.
 WORKER_SLOTS = {
-    "Run": env.int("RUN_SLOTS", default=32),
-    "CompilationResult": env.int("COMPILE_SLOTS", default=4),
+    "Run": number("RUN_SLOTS", default=32),
+    "CompilationResult": number("COMPILE_SLOTS", default=4),
     "Errand": 8,
     "GoogleSync": 4,
 }
@@ -146,10 +158,14 @@ GOOGLE_OAUTH_CLIENT_SECRET = env.str("GOOGLE_OAUTH_CLIENT_SECRET") if GOOGLE_OAU
 # Security
 
 PUBLIC_URL = env.str("URL", default="").rstrip("/")
+if PUBLIC_URL and not re.fullmatch(r"https?://[^/\s]+", PUBLIC_URL):
+    raise ImproperlyConfigured(
+        f"FORMBEAT_URL must look like https://example.com, with no path: “{PUBLIC_URL}”."
+    )
 HTTPS = PUBLIC_URL.startswith("https://")
-PROXY_COUNT = env.int("PROXY_COUNT", default=0)
+PROXY_COUNT = number("PROXY_COUNT", default=0, least=0)
 METRICS_TOKEN = env.str("METRICS_TOKEN", default="")
-API_RATE = env.int("API_RATE", default=6000)  # requests a minute for each user, as Google allows
+API_RATE = number("API_RATE", default=6000)  # requests a minute for each user, as Google allows
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = HTTPS
@@ -196,7 +212,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "filters": {
         "subject": {"()": "scheduling.logs.SubjectFilter"},
-        "probes": {"()": "scheduling.logs.ProbeFilter"},
+        "requests": {"()": "scheduling.logs.RequestFilter"},
     },
     "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(subject)s%(message)s"}},
     "handlers": {
@@ -206,8 +222,8 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
-        "django.request": {"filters": ["probes"]},
-        "scheduling": {"level": env.str("LOG_LEVEL", default="INFO")},
+        "django.request": {"filters": ["requests"]},
+        "scheduling": {"level": env.str("LOG_LEVEL", default="INFO").upper()},
         "apprise": {"handlers": ["nowhere"], "propagate": False},  # it quotes secret addresses
         "waitress.queue": {"level": "ERROR"},
     },

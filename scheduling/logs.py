@@ -25,10 +25,12 @@ class SubjectFilter(logging.Filter):
         return True
 
 
-class ProbeFilter(logging.Filter):
+class RequestFilter(logging.Filter):
     """Drops Django's line for each failed health probe. The view says so once, and gives the cause."""
 
     def filter(self, record: logging.LogRecord) -> bool:
+        if getattr(record, "status_code", None) == 403:
+            record.exc_info = None  # a refusal is no crash, and needs no traceback
         path = getattr(getattr(record, "request", None), "path", "")
         return (path, getattr(record, "status_code", None)) != ("/healthz", 503)
 

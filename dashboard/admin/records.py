@@ -21,12 +21,13 @@ class RunAdmin(ReadOnly, ServiceAdmin):
     list_display = ("id", "title", "repository", "state", "trigger", "started_by", "created_at")
     list_filter = ["state", "trigger", "repository", "created_at"]
     list_select_related = ["repository", "started_by"]
-    search_fields = ["=id", "title", "started_by__username", "reason"]
+    search_fields = ["=id", "title", "started_by__username"]
+    list_per_page = 50
     fields = (*list_display, "started_at", "finished_at", "service_account", "reason", "hold_reason")
     actions = ["cancel"]
 
     def get_queryset(self, request: Any) -> QuerySet[Run]:
-        return Expiry(timezone.now()).runs()
+        return Expiry(timezone.now()).runs().defer("engine_notes")
 
     def erase(self, actor: Actor, row: Run) -> None:
         run_delete(actor=actor, run=row)
@@ -46,9 +47,14 @@ class AuditAdmin(ReadOnly, admin.ModelAdmin[AuditEntry]):
 
     def what(self, entry: AuditEntry) -> str:
         subject = f"{entry.verb.capitalize()} {entry.subject_type} {entry.subject_name}"
-        changes = [f"{label}: {plain(old)} → {plain(new)}" for label, (old, new) in entry.changes.items()]
-        details = f" ({'; '.join(changes)})" if entry.verb == "edited" else ""
-        place = f" in {entry.repository_name}" if entry.repository_name else ""
+        changes = [
+            f"{label}: {'' if old is None else f'{plain(old)} → '}{plain(new)}"
+            for label, (old, new) in entry.changes.items()
+        ]
+        details = f" ({'; '.join(changes)})" if entry.verb not in ("created", "deleted") and changes else ""
+        place = (
+            f" in {entry.repository_name}" if entry.repository_name not in ("", entry.subject_name) else ""
+        )
         return Truncator(subject + place + details).chars(200)
 
     def old_and_new(self, entry: AuditEntry) -> str:

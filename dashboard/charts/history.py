@@ -41,7 +41,8 @@ def day_chart(hours: Sequence[Hour], now: datetime) -> SafeString:
     )
     due = sum(hour.state == "due" for hour in hours)
     return format_html(
-        '<svg class="day" width="{0}" height="18" role="img" aria-label="{1}"><path d="M0 9H{0}"/>{2}'
+        '<svg class="day" width="{0}" height="18" viewBox="0 0 {0} 18" role="img" aria-label="{1}">'
+        '<path d="M0 9H{0}"/>{2}'
         '<path class="now" d="M{3} 0v18"/></svg>',
         (2 * HOURS + 1) * CELL,
         f"{sum(hour.runs for hour in hours)} runs in the past day; due in {due} of the coming hours",

@@ -13,7 +13,10 @@ from django.core.exceptions import NON_FIELD_ERRORS, PermissionDenied, Validatio
 from django.template import Context
 from django.template.loader import render_to_string
 
+from dashboard.forms.merging import merged
+from scheduling.models.fields import SealedField
 from scheduling.selectors.overwrites import Clashes
+from scheduling.services.audit import settings_fields
 from scheduling.services.editing import Conflict
 
 TABLES_NAMED = 8
@@ -42,7 +45,9 @@ class PaneForm(forms.Form):
     conflict: Conflict | None = None
 
     def layout(self) -> list[Any]:
-        return [field.name for field in self.visible_fields()]
+        return [
+            field.name for field in self.visible_fields() if field.name != "overwrite"
+        ]  # it has its own place
 
     @cached_property
     def helper(self) -> FormHelper:
@@ -74,16 +79,28 @@ class PaneForm(forms.Form):
 
 
 class VersionedForm(PaneForm, forms.ModelForm):
-    """Edits a named row, and remembers which version of it the user started from."""
+    """Edits a named row, and remembers which version of it the user started from, and what that held."""
 
     version = forms.IntegerField(widget=forms.HiddenInput, required=False)
+    original = forms.JSONField(widget=forms.HiddenInput, required=False)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.is_new = self.instance.pk is None
-        self.initial["version"] = self.instance.version
+        self.stored = self._settings()
+        self.initial.update(version=self.instance.version, original=self.stored)
         self.fields["name"].disabled = not self.is_new
         self.fields["name"].help_text = "Letters, digits, hyphens and underscores." if self.is_new else ""
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if self.is_bound and not self.errors and isinstance(original := self.cleaned_data["original"], dict):
+            for name, mine in self._settings().items():
+                setattr(self.instance, name, merged(original.get(name), mine, self.stored[name]))
+
+    def _settings(self) -> dict[str, Any]:
+        fields = (each for each in settings_fields(self.instance) if not isinstance(each, SealedField))
+        return {field.attname: getattr(self.instance, field.attname) for field in fields}
 
     def clean_version(self) -> int:
         self.instance.version = self.cleaned_data["version"] or 0
@@ -94,6 +111,7 @@ class OverwriteForm(PaneForm):
     """Names the tables that another release writes too, and asks before going on."""
 
     overwrite = forms.BooleanField(label="Write to these tables anyway", required=False)
+    advice = "keep the tables apart with a schema suffix"
     clashes: list[tuple[str, list[str], int]] = []
 
     def ask_about(self, clashes: Clashes) -> None:
@@ -102,7 +120,7 @@ class OverwriteForm(PaneForm):
             for release, tables in clashes.items()
         ]
         if clashes and not self.cleaned_data.get("overwrite"):
-            self.add_error("overwrite", "Confirm this, or keep the tables apart with a schema suffix.")
+            self.add_error("overwrite", f"Confirm this, or {self.advice}.")
 
 
 class Disclosure(Fieldset):

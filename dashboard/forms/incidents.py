@@ -11,8 +11,9 @@ from django.utils import timezone
 
 from dashboard.forms.base import PaneForm, VersionedForm
 from dashboard.forms.runs import FORECAST, RequestKeyForm
+from dashboard.forms.widgets import offer_workflows
 from scheduling.graph import Action
-from scheduling.models import AlertDestination, CompilationResult, Freeze, Run, WorkflowConfig
+from scheduling.models import AlertDestination, CompilationResult, Freeze, Run
 from scheduling.models.alerts import TROUBLES
 from scheduling.models.fields import seal
 from scheduling.selectors.forecasts import Forecast
@@ -41,8 +42,7 @@ class DestinationForm(VersionedForm):
         fields["name"].disabled, fields["name"].help_text = False, "Such as “On-call Slack”."
         fields["url"].required = self.is_new
         fields["url"].help_text = render_to_string("alerts/addresses.html", {"stored": not self.is_new})
-        fields["workflow"].queryset = WorkflowConfig.objects.filter(repository=self.instance.repository)
-        fields["workflow"].empty_label = "All of this repository"
+        offer_workflows(fields["workflow"], self.instance.repository, none="All of this repository")
 
     def layout(self) -> list[Any]:
         return [Div("name", "workflow", css_class="row"), "url", "events"]

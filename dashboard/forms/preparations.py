@@ -3,13 +3,16 @@ from typing import Any
 
 from django import forms
 
-from dashboard.forms.base import PaneForm
+from dashboard.forms.base import OverwriteForm, PaneForm
 from dashboard.forms.runs import new_request_key
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.forms.selections import IdentityForm, offer_accounts
 from dashboard.forms.steps import TableField
-from scheduling.models import DataPreparation, ServiceAccount, User, WorkflowConfig
+from dashboard.forms.widgets import offer_workflows
+from scheduling.models import DataPreparation, Repository, ServiceAccount, User, WorkflowConfig
 from scheduling.preparations import sqlx
+from scheduling.preparations.definition import Preparation
+from scheduling.selectors.overwrites import clashes_with
 from scheduling.services.preparations import name_from_file
 
 ID_HELP = "Letters, digits, hyphens and underscores."
@@ -48,13 +51,27 @@ class AccountForm(PaneForm):
             self.drop("service_account")
 
 
-class RunDraftForm(AccountForm):
+class WritingForm(OverwriteForm):
+    """For a definition that is about to be run or deployed, and may name a release's table."""
+
+    advice = "choose another destination"
+
     version = forms.IntegerField(widget=forms.HiddenInput)
+
+    def will_write(self, definition: Preparation, repository: Repository) -> None:
+        self.tables = set(filter(None, (definition.destination, definition.error_table)))
+        self.repository = repository
+
+    def clean(self) -> dict[str, Any]:
+        self.ask_about(clashes_with(self.tables, self.repository))
+        return self.cleaned_data
+
+
+class RunDraftForm(AccountForm, WritingForm):
     request_key = forms.CharField(widget=forms.HiddenInput, initial=new_request_key, required=False)
 
 
-class DeployForm(PaneForm):
-    version = forms.IntegerField(widget=forms.HiddenInput)
+class DeployForm(WritingForm):
     note = forms.CharField(max_length=200, required=False, help_text="Why, for whoever reads the history.")
 
 
@@ -67,12 +84,8 @@ class PreparationScheduleForm(ScheduleForm, IdentityForm):
 
     def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        schedule, repository = self.instance, self.instance.repository
-        fields: Any = self.fields
-        fields["after"].queryset = WorkflowConfig.objects.filter(repository=repository).exclude(
-            pk=schedule.pk
-        )
-        fields["after"].empty_label = "Nothing"
+        repository = self.instance.repository
+        offer_workflows(self.fields["after"], repository, none="Nothing", apart_from=self.instance.pk)
         if repository.on_bigquery:
             self.offer_identities(repository, user)
         else:

@@ -3,10 +3,13 @@ from typing import Any
 
 from crispy_forms.layout import Div
 from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.text import Truncator
 
 from dashboard.forms.base import Disclosure, Fragment, PaneForm
 from dashboard.forms.selections import SelectionForm
 from dashboard.forms.widgets import VariablesField
+from scheduling.graph import Json
 from scheduling.models import CompilationResult, Run, User, WorkflowConfig
 from scheduling.selectors.forecasts import Forecast
 from scheduling.selectors.overwrites import first_write_clashes
@@ -74,6 +77,22 @@ class RunNowForm(RunForm):
         super().__init__(data, run=run, user=user)
         if workflow.preparation_id:
             self.drop("compile_afresh", "variables", "scope")
+        elif self.known_variables:
+            now = ", ".join(f"{name} = {value}" for name, value in self.known_variables.items())
+            self.fields["variables"].help_text += f" Now: {Truncator(now).chars(500)}"
+
+    @property
+    def known_variables(self) -> Json:
+        return self.result.variables if self.result else {}
+
+    def clean_variables(self) -> dict[str, str]:
+        """A mistyped name would change nothing, and the backfill would quietly run with the usual value."""
+        variables = self.cleaned_data["variables"]
+        if self.known_variables and (unknown := sorted(variables.keys() - self.known_variables.keys())):
+            raise ValidationError(
+                f"The project has no variable “{unknown[0]}”. Add a new one to the release first."
+            )
+        return variables
 
     def layout(self) -> list[Any]:
         if "scope" not in self.fields:  # a data preparation is one action, so there is nothing to select

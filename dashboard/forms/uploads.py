@@ -26,7 +26,10 @@ class ReadingForm(PaneForm):
         choices=WORK_IT_OUT | {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}, required=False
     )
     header_line = forms.IntegerField(
-        min_value=0, required=False, widget=forms.NumberInput({"placeholder": "0 for no header"})
+        min_value=0,
+        required=False,
+        widget=forms.NumberInput({"placeholder": "As the file shows"}),
+        help_text="0 for none.",
     )
     decimal_mark = forms.ChoiceField(
         choices=WORK_IT_OUT | {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}, required=False

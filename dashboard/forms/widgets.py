@@ -8,10 +8,12 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import ProhibitNullCharactersValidator
+from django.forms.utils import flatatt
 from django.template.loader import render_to_string
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from scheduling.models import Repository, WorkflowConfig
 from scheduling.zones import zone_names
 
 BLANK_ROWS = 2  # so that variables can be added without JavaScript
@@ -76,3 +78,17 @@ class VariablesField(forms.Field):
                 raise ValidationError(f"The variable “{key}” is set twice.")
             variables[key] = text
         return variables
+
+
+class LongSelect(forms.Select):
+    """Written without a template per option, since there can be a thousand."""
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        options = ((key, "selected" if str(key) == str(value) else "", label) for key, label in self.choices)
+        listed = format_html_join("", '<option value="{}" {}>{}</option>', options)
+        return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), listed)
+
+
+def offer_workflows(field: Any, repository: Repository, *, none: str, apart_from: int | None = None) -> None:
+    field.queryset = WorkflowConfig.objects.filter(repository=repository).exclude(pk=apart_from or 0)
+    field.widget = LongSelect(choices=[("", none), *field.queryset.values_list("pk", "name")])

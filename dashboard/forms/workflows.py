@@ -5,6 +5,7 @@ from crispy_forms.layout import Div, Fieldset
 from dashboard.forms.base import Disclosure, Fragment
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.forms.selections import PICKER_LISTS, SelectionForm
+from dashboard.forms.widgets import offer_workflows
 from scheduling.models import ReleaseConfig, User, WorkflowConfig
 from scheduling.models.options import SELECTION_FIELDS
 from scheduling.selectors.overwrites import first_write_clashes
@@ -38,10 +39,7 @@ class WorkflowForm(ScheduleForm, SelectionForm):
         fields: Any = self.fields
         fields["release"].queryset = releases
         fields["release"].required, fields["release"].empty_label = True, None
-        fields["after"].queryset = WorkflowConfig.objects.filter(repository=repository).exclude(
-            pk=self.instance.pk
-        )
-        fields["after"].empty_label = "Nothing"
+        offer_workflows(fields["after"], repository, none="Nothing", apart_from=self.instance.pk)
         self.release = next((each for each in releases if str(each.pk) == str(self["release"].value())), None)
         self.release = self.release or next(iter(releases), None)
         self.offer(self.release.live_result if self.release else None, repository, user)

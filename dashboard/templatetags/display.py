@@ -126,3 +126,9 @@ def pairs(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
 @register.filter
 def billed(size: int | None) -> str:
     return "—" if size is None else filesizeformat(size)
+
+
+@register.filter
+def shortened(name: str, length: int) -> str:
+    """Without its middle, since generated names differ at their ends."""
+    return name if len(name) <= length else f"{name[: length // 2 - 1]}…{name[-(length // 2) :]}"

@@ -1,6 +1,6 @@
 """The editor. Unsaved changes live in one signed field of the page, so its buttons need no script."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from scheduling.preparations.editing import Editor
 from scheduling.preparations.steps import STEP_KINDS
 from scheduling.selectors.access import require
 from scheduling.selectors.preparations import default_dataset
-from scheduling.services.editing import Conflict
+from scheduling.services.editing import Conflict, reason_of
 from scheduling.services.preparations import preparation_choose_account, preparation_save
 from scheduling.services.previews import preview_ask, sources_ask
 
@@ -55,7 +55,7 @@ def editor(request: Request, repository: Repository, name: str) -> HttpResponse:
 @in_repository(Role.EDITOR)
 def sources(request: Request, repository: Repository, name: str) -> HttpResponse:
     """The tables to pick a source or a join from."""
-    errand = sources_ask(actor=actor_of(request), preparation=preparation_named(repository, name))
+    errand = _asked(sources_ask, actor=actor_of(request), preparation=preparation_named(repository, name))
     return page(request, "preparations/sources.html", {"errand": errand}, fragment="")
 
 
@@ -74,7 +74,7 @@ def _posted(request: Request, preparation: DataPreparation) -> HttpResponse:
     try:
         outcome = _carry_out(request, preparation, state, request.POST.get("do", ""))
     except (ValidationError, PermissionDenied) as refusal:
-        outcome = {"refusal": _in_words(refusal)}
+        outcome = {"refusal": reason_of(refusal)}
     return _show(request, preparation, state, **outcome)
 
 
@@ -171,16 +171,21 @@ def _show(
 
 
 def _preview(request: Request, preparation: DataPreparation, state: Editor) -> Errand:
+    return _asked(
+        preview_ask,
+        actor=actor_of(request),
+        preparation=preparation,
+        draft=state.draft,
+        position=state.position,
+    )
+
+
+def _asked(ask: Callable[..., Errand], **arguments: Any) -> Errand:
+    """A refusal shows in the place of the answer."""
     try:
-        return preview_ask(
-            actor=actor_of(request), preparation=preparation, draft=state.draft, position=state.position
-        )
+        return ask(**arguments)
     except (ValidationError, PermissionDenied) as refusal:
-        return Errand(error=_in_words(refusal), finished_at=timezone.now())
-
-
-def _in_words(refusal: ValidationError | PermissionDenied) -> str:
-    return " ".join(refusal.messages) if isinstance(refusal, ValidationError) else str(refusal)
+        return Errand(error=reason_of(refusal), finished_at=timezone.now())
 
 
 def _parts(state: Editor, problems: Collection[Problem]) -> Iterator[Part]:

@@ -27,8 +27,7 @@ from dashboard.views.base import (
     search_text,
 )
 from scheduling.errors import Failure
-from scheduling.models import DataPreparation, Repository, Role, RunAction, WorkflowConfig
-from scheduling.models.preparations import Deployment
+from scheduling.models import DataPreparation, Deployment, Repository, Role, RunAction, WorkflowConfig
 from scheduling.preparations import changes, sqlx
 from scheduling.preparations.definition import Preparation
 from scheduling.selectors.expiry import Expiry
@@ -134,6 +133,7 @@ def run(request: Request, repository: Repository, name: str) -> HttpResponse:
     preparation = preparation_named(repository, name)
     form = RunDraftForm(posted(request), preparation=preparation, user=request.user)
     form.initial["version"] = _version_seen(request, preparation)
+    form.will_write(preparation.definition, repository)
 
     def save() -> DataPreparation:
         preparation.version = form.cleaned_data["version"]
@@ -171,6 +171,7 @@ def deploy(request: Request, repository: Repository, name: str, number: int | No
         "note": f"Back to {earlier}" if earlier else "",
     }
     form = DeployForm(posted(request), initial=initial)
+    form.will_write((earlier or preparation).definition, repository)
 
     def save() -> str | DataPreparation:
         preparation.version, note = form.cleaned_data["version"], form.cleaned_data["note"]

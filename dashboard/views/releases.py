@@ -4,7 +4,17 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboard.forms.releases import ReleaseForm
-from dashboard.views.base import Request, act, actor_of, form_pane, in_repository, page, paginate, posted
+from dashboard.views.base import (
+    Request,
+    act,
+    actor_of,
+    confirm,
+    form_pane,
+    in_repository,
+    page,
+    paginate,
+    posted,
+)
 from dashboard.views.configurations import confirm_delete, records
 from scheduling.models import ReleaseConfig, Repository, Role
 from scheduling.overrides import labelled
@@ -69,13 +79,20 @@ def compile_now(request: Request, repository: Repository, name: str) -> HttpResp
     )
 
 
-@require_POST
 @in_repository(Role.ADMIN)
 def unpin(request: Request, repository: Repository, name: str) -> HttpResponse:
     release = release_named(repository, name)
-    return act(
+    newest = release.newest_good_result()
+    code = (
+        f"{newest.revision} “{newest.commits[0]['subject']}”"
+        if newest and newest.commits
+        else "the newest code"
+    )
+    return confirm(
         request,
         lambda: release_unpin(actor=actor_of(request), release=release),
-        done=f"Unpinned {name}. Its newest good result is live.",
-        back=release,
+        then=release,
+        title=f"Unpin {name}?",
+        intro=f"Its workflows will then run {code}, the newest that compiles. Check that it holds the fix.",
+        submit="Unpin",
     )

@@ -24,10 +24,10 @@ from dashboard.views.base import (
     posted,
     search_text,
 )
-from scheduling.models import Repository, Role
-from scheduling.models.preparations import Upload
+from scheduling.models import Repository, Role, Upload
 from scheduling.selectors.preparations import default_dataset
 from scheduling.services import tables, uploads
+from scheduling.services.editing import reason_of
 from scheduling.targets import Target
 
 
@@ -62,7 +62,7 @@ def fetch(request: Request, repository: Repository, table: str, key: UUID) -> Ht
     try:
         file = tables.download_take(actor=actor_of(request), repository=repository, table=target, key=key)
     except ValidationError as refusal:
-        messages.error(request, refusal.messages[0])
+        messages.error(request, reason_of(refusal))
         return redirect("table", repository.pk, table)
     return FileResponse(file, as_attachment=True, filename=f"{target.name}.csv", content_type="text/csv")
 
@@ -122,7 +122,7 @@ def discard(request: Request, repository: Repository, key: UUID) -> HttpResponse
     try:
         uploads.upload_discard(actor=actor_of(request), upload=upload)
     except ValidationError as refusal:
-        messages.error(request, refusal.messages[0])
+        messages.error(request, reason_of(refusal))
         return redirect(upload)
     messages.success(request, f"Discarded {upload}.")
     return redirect("tables", repository.pk)

@@ -5,7 +5,7 @@ from scheduling.models.configurations import Configuration, ReleaseConfig, Workf
 from scheduling.models.due_times import DueTime, Freeze
 from scheduling.models.google import GoogleConnection, GoogleGrant, GoogleSync, Handover, Quota
 from scheduling.models.installation import Installation
-from scheduling.models.preparations import DataPreparation
+from scheduling.models.preparations import DataPreparation, Deployment, Upload
 from scheduling.models.repositories import Repository
 from scheduling.models.results import CompilationResult, StoredGraph
 from scheduling.models.runs import Run, RunAction
@@ -21,6 +21,7 @@ __all__ = [
     "CompilationResult",
     "Configuration",
     "DataPreparation",
+    "Deployment",
     "DueTime",
     "Errand",
     "Freeze",
@@ -40,6 +41,7 @@ __all__ = [
     "ServiceAccount",
     "StoredGraph",
     "Trigger",
+    "Upload",
     "User",
     "Work",
     "WorkflowConfig",

@@ -4,6 +4,8 @@ from django.db.models import Q
 
 from scheduling.models.fields import ZoneField
 
+ALREADY = "They are a member already. Change their role instead."
+
 
 class User(AbstractUser):
     """Superusers are the platform owners."""
@@ -34,8 +36,12 @@ class Membership(models.Model):
                 condition=Q(user__isnull=True) ^ Q(group__isnull=True),
                 violation_error_message="Choose either a user or a group.",
             ),
-            models.UniqueConstraint(name="one_role_per_user", fields=["repository", "user"]),
-            models.UniqueConstraint(name="one_role_per_group", fields=["repository", "group"]),
+            models.UniqueConstraint(
+                name="one_role_per_user", fields=["repository", "user"], violation_error_message=ALREADY
+            ),
+            models.UniqueConstraint(
+                name="one_role_per_group", fields=["repository", "group"], violation_error_message=ALREADY
+            ),
         ]
 
     def __str__(self) -> str:

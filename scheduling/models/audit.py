@@ -33,7 +33,7 @@ class AuditQuerySet(models.QuerySet["AuditEntry"]):
 class AuditEntry(models.Model):
     """Names are copied, not linked, so that an entry outlives whatever it speaks of."""
 
-    at = models.DateTimeField(default=timezone.now)
+    at = models.DateTimeField("time", default=timezone.now)
     username = models.CharField(max_length=150, blank=True)
     channel = models.CharField(max_length=16, choices=Channel)
     verb = models.CharField(max_length=32)
@@ -46,7 +46,7 @@ class AuditEntry(models.Model):
     objects = AuditQuerySet.as_manager()
 
     class Meta:
-        verbose_name_plural = "audit log"
+        verbose_name_plural = "audit log entries"
         ordering = ["-id"]
         indexes = [
             models.Index(fields=["subject_type", "subject_id", "verb"]),

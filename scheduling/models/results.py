@@ -88,6 +88,10 @@ class CompilationResult(Work):
         return Source(self.commit or self.commitish, self.overrides, workspace, fallback)
 
     @property
+    def variables(self) -> dict[str, str]:
+        return {**self.graph.project_config.get("vars", {}), **self.overrides.get("vars", {})}
+
+    @property
     def revision(self) -> str:
         """The code, in a word: a short commit or, for a data preparation, its version."""
         return self.commitish if self.preparation_id else self.commit[:7]

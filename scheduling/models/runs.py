@@ -64,7 +64,7 @@ class Run(Work, Timed, RunOptions):
 
     state = models.CharField(max_length=16, choices=State, default=State.WAITING)
     reason = models.TextField(blank=True)  # why it is waiting, or why it did not succeed
-    notice = models.TextField(blank=True)  # why its code is not the newest
+    notice = models.TextField(blank=True)  # what is unusual about its code
     waits_for = models.ForeignKey("self", models.SET_NULL, null=True, related_name="waiters")
     action_count = models.PositiveIntegerField(default=0)
     bytes_billed = models.BigIntegerField(null=True)

@@ -121,7 +121,7 @@ class Changes:
             release is not None
             and not release.is_held_by_google
             and self.old.release_id == release.pk
-            and self.old != self.new
+            and self.old.pk not in (self.new.pk, release.live_result_id)
             and bool(self.actions)
         )
 
@@ -131,5 +131,6 @@ def _differs(old: Action, new: Action) -> bool:
 
 
 def _settings(result: CompilationResult) -> dict[str, str]:
-    variables = {**result.graph.project_config.get("vars", {}), **result.overrides.get("vars", {})}
-    return dict(labelled(result.overrides)) | {f"Variable {name}": value for name, value in variables.items()}
+    return dict(labelled(result.overrides)) | {
+        f"Variable {name}": value for name, value in result.variables.items()
+    }

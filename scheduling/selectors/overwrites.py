@@ -22,19 +22,18 @@ def first_write_clashes(source: ReleaseConfig | Workspace, actions: list[Action]
     own = source if isinstance(source, ReleaseConfig) else None
     if own and not own.live_result:
         return likely_clashes_of(own)
-    tables = written(actions)
-    common = {other.name: tables & tables_of(other) for other in _other_releases(source.repository, own)}
-    runs = Run.objects.filter(release=own) if own else Run.objects.filter(result__workspace=source.pk)
-    if not any(common.values()):
+    if not (clashes := clashes_with(written(actions), source.repository, own)):
         return {}
     # A table that it has written lately was asked about then.
+    runs = Run.objects.filter(release=own) if own else Run.objects.filter(result__workspace=source.pk)
     done = RunAction.objects.filter(run__in=runs.values("pk")[:RECENT_RUNS], state=ActionState.SUCCEEDED)
-    asked = set(done.values_list("target", flat=True).distinct())
-    new = {
-        name: [table for table in sorted(tables) if str(table) not in asked]
-        for name, tables in common.items()
-    }
-    return {name: tables for name, tables in new.items() if tables}
+    asked = set(map(Target.parse, done.values_list("target", flat=True).distinct()))
+    return {name: new for name, tables in clashes.items() if (new := sorted(set(tables) - asked))}
+
+
+def clashes_with(tables: set[Target], repository: Repository, own: ReleaseConfig | None = None) -> Clashes:
+    others = _other_releases(repository, own)
+    return {other.name: sorted(common) for other in others if (common := tables & tables_of(other))}
 
 
 def likely_clashes_of(release: ReleaseConfig) -> Clashes:

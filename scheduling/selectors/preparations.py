@@ -5,8 +5,15 @@ from collections.abc import Sequence
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 
 from scheduling.graph import Graph
-from scheduling.models import CompilationResult, DataPreparation, ReleaseConfig, Repository, Run, RunAction
-from scheduling.models.preparations import Deployment
+from scheduling.models import (
+    CompilationResult,
+    DataPreparation,
+    Deployment,
+    ReleaseConfig,
+    Repository,
+    Run,
+    RunAction,
+)
 from scheduling.selectors.expiry import Expiry
 from scheduling.targets import Target
 

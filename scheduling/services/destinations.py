@@ -33,7 +33,7 @@ def destination_save(*, actor: Actor, destination: AlertDestination) -> AlertDes
     stored = lock_stored(destination)
     destination.full_clean()
     try:
-        destination.service = str(_service(unseal(destination.url)).service_name)
+        destination.service = str(_service(unseal(destination.url)).service_name).replace("JSON", "Webhook")
     except Failure as error:
         raise ValidationError({"url": str(error)}) from error
     store(actor, destination, stored, also=("service",))

@@ -49,6 +49,3 @@ def postpone(lease: Lease[Errand], delay: TryLater) -> None:
 def fail(lease: Lease[Errand], reason: str) -> None:
     logger.info("%s failed: %s", lease.row.function, reason)
     lease.finish(error=storable(reason))
-
-
-errand_name = Errand.name_of

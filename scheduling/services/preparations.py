@@ -10,8 +10,15 @@ from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.errors import Failure
-from scheduling.models import CompilationResult, DataPreparation, Role, Run, ServiceAccount, StoredGraph
-from scheduling.models.preparations import Deployment
+from scheduling.models import (
+    CompilationResult,
+    DataPreparation,
+    Deployment,
+    Role,
+    Run,
+    ServiceAccount,
+    StoredGraph,
+)
 from scheduling.preparations import sqlx
 from scheduling.preparations.definition import Preparation, as_graph
 from scheduling.selectors.access import require, require_act_as
@@ -102,8 +109,6 @@ def preparation_deploy(
     with turnstile():
         lock_repository(preparation.repository)
         require_workflow_identities(actor, preparation.schedules.all())
-        waiting = Run.objects.filter(workflow__preparation=preparation, follows_live=True, started_at=None)
-        require_act_as(actor, *(run.service_account for run in waiting.filter(finished_at=None)))
         definition = earlier.definition if earlier else _stored_draft(preparation)
         latest = preparation.deployments.first()
         if latest and latest.definition == definition:

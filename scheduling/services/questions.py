@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.models import Errand, Repository
-from scheduling.services.errands import errand_name, errand_start
+from scheduling.services.errands import errand_start
 
 FRESH_FOR = timedelta(seconds=30)
 AT_ONCE = 3  # of one kind for one user, so that fast typing on a slow table can't take every worker
@@ -20,7 +20,7 @@ def ask(actor: Actor, function: Callable[..., Any], repository: Repository, **ar
     An answer is handed over once and deleted: the next page sees fresh data, and no table's rows linger.
     """
     arguments = {"repository_id": repository.pk, **arguments}
-    asked = Errand.objects.filter(user=actor.user, function=errand_name(function))
+    asked = Errand.objects.filter(user=actor.user, function=Errand.name_of(function))
     errand = asked.filter(arguments=arguments).exclude(finished_at__lt=timezone.now() - FRESH_FOR).last()
     if errand is None:
         if asked.filter(finished_at=None, arguments__repository_id=repository.pk).count() >= AT_ONCE:

@@ -97,7 +97,7 @@ def _result_to_run(run: Run) -> CompilationResult | None:
 def _notice(run: Run) -> str:
     """Say so plainly when a run does not have its release's newest code."""
     if not (run.follows_live and run.release):
-        return ""
+        return run.notice
     if run.release.pinned_at:
         return f"Release “{run.release}” was pinned to this result: {run.release.pin_reason}"
     newest = run.release.newest_result()

@@ -50,6 +50,8 @@ def workflow_run(
         run = new_run(workflow, options)
         if compile_afresh or variables:
             run.result = _one_off(actor, workflow, compile_afresh, variables or {})
+            changes = [f"{name} = {value}" for name, value in (variables or {}).items()]
+            run.notice = f"Compiled for this run only{', with ' if changes else ''}{', '.join(changes)}."
         else:
             follow_live(actor, run, workflow)
         return run

@@ -11,8 +11,7 @@ from django.http import Http404
 
 from scheduling.actors import Actor
 from scheduling.graph import Json
-from scheduling.models import Errand, Repository, Role
-from scheduling.models.preparations import Upload
+from scheduling.models import Errand, Repository, Role, Upload
 from scheduling.selectors.access import require
 from scheduling.services.audit import audit
 from scheduling.services.backends import duckdb_folder, duckdb_open

@@ -14,8 +14,7 @@ from django.utils import timezone
 from scheduling.actors import Actor
 from scheduling.errors import Failure
 from scheduling.graph import Json
-from scheduling.models import Queue, Repository, Role
-from scheduling.models.preparations import Upload
+from scheduling.models import Queue, Repository, Role, Upload
 from scheduling.preparations.syntax import check_output
 from scheduling.services.audit import audit
 from scheduling.services.backends import duckdb_open

@@ -29,7 +29,15 @@ on("click", "#pane [data-close]", (_, event) => {
   event.preventDefault();
   pane.close();
 });
-pane?.addEventListener("close", () => pane.replaceChildren());
+pane?.addEventListener("close", () => {
+  pane.replaceChildren();
+  delete pane.dataset.typed;
+});
+on("input", "#pane form", () => (pane.dataset.typed = ""));
+pane?.addEventListener("cancel", (event) => {
+  // Escape is easily pressed by mistake. Closing a file chooser sends this event too.
+  if (event.target === pane && "typed" in pane.dataset && !confirm("Discard what you typed?")) event.preventDefault();
+});
 
 // Regions that refresh themselves leave the reader alone.
 
@@ -110,6 +118,11 @@ for (const type of ["htmx:sendError", "htmx:timeout"]) {
 
 on("change", "[data-submit-on-change] select", (select) => select.form.requestSubmit());
 
+on("input", ".field", (field) => {
+  const stale = (field.closest(".selection") ?? field).querySelectorAll(".field > .field-error");
+  stale.forEach((error) => error.remove());
+});
+
 on("input", "[data-filter]", (input) => {
   for (const label of input.parentElement.querySelectorAll("label")) {
     label.hidden = !label.textContent.toLowerCase().includes(input.value.toLowerCase());
@@ -136,6 +149,10 @@ on("click", "[data-copy]", async (button) => {
   button.lastElementChild.textContent = navigator.clipboard ? "Copied" : "Selected";
 });
 
-// A graph that is wider than the page opens on the action that matters most.
+// Whatever scrolls sideways opens on the part that matters: the current tab, or a graph's failure.
 
-document.querySelector("[data-focus]")?.scrollIntoView({ block: "nearest", inline: "center" });
+for (const element of document.querySelectorAll(".tabs [aria-current=page], [data-focus]")) {
+  const scroller = element.closest(".tabs, .canvas");
+  const [inner, outer] = [element, scroller].map((each) => each.getBoundingClientRect());
+  scroller.scrollBy(inner.left - outer.left - (outer.width - inner.width) / 2, inner.top - outer.top - outer.height / 2);
+}

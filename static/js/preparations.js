@@ -45,7 +45,7 @@ document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
     field.focus();
     field.setSelectionRange?.(field.value.length, field.value.length);
   } else {
-    const element = document.getElementById(focused.id);
+    const element = document.getElementById(focused.id) ?? document.getElementById("save");
     element?.focus({ preventScroll: true });
     if (focused.caret) element?.setSelectionRange(focused.caret, focused.caret);
   }

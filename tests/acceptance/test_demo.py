@@ -1,5 +1,6 @@
 import subprocess
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.urls import resolve
 from playwright.sync_api import expect
@@ -83,3 +84,10 @@ def test_axe_finds_nothing_serious_on_any_kind_of_page_in_light_or_dark(page, fo
                 waiting.append(link)
     assert len(seen) > 30
     assert not found
+
+
+@pytest.mark.parametrize(("name", "value"), [("FORMBEAT_RUN_SLOTS", "many"), ("FORMBEAT_URL", "example.com")])
+def test_a_bad_setting_is_named(formbeat, name, value):
+    variables = formbeat.environment | {name: value}
+    done = subprocess.run([*formbeat.command, "serve"], env=variables, capture_output=True, text=True)
+    assert done.stderr.startswith(f"Formbeat can't start: {name} must")

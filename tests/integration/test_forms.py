@@ -149,8 +149,11 @@ def test_run_now_shows_what_a_full_refresh_rebuilds_and_spares(shop, owner_clien
 def test_changes_made_in_run_now_apply_to_that_run_only(shop, owner_client):
     workflow = shop.workflow()
     typed = {"scope": "tags", "included_tags": "raw", "variables_name": "region", "variables_value": "west"}
-    owner_client.post(url("workflow_run", shop, "nightly"), typed)
+    mistyped = owner_client.post(url("workflow_run", shop, "nightly"), typed | {"variables_name": "regoin"})
+    assert "no variable “regoin”" in errors(mistyped)
+    page = owner_client.post(url("workflow_run", shop, "nightly"), typed).url
     work()
+    assert "this run only, with region = west" in owner_client.get(page).text
     assert (Run.objects.get().action_count, fresh(workflow).included_tags) == (1, [])
     assert shop.rows("analytics.orders") == [{"id": 1, "region": "west"}]
 

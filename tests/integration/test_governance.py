@@ -86,6 +86,25 @@ def test_the_second_of_two_editors_is_told_and_loses_nothing(shop, owner_client)
     assert fresh(release).commitish == "mine"
 
 
+def test_saving_after_a_conflict_keeps_what_only_the_other_changed(shop, owner_client):
+    release = shop.release("staging", overrides={"vars": {"a": "1", "b": "1"}}, compiled=False)
+    address = reverse("release_edit", args=[shop.repository.pk, "staging"])
+    original = owner_client.get(address).context["form"]["original"].value()
+    release.cron, release.overrides = "@daily", {"vars": {"a": "theirs", "b": "1"}}
+    release_save(actor=COMMAND_LINE, release=release)
+    mine = {
+        "original": original,
+        "version": 1,
+        "variables_name": ["a", "b"],
+        "variables_value": ["1", "mine"],
+    }
+    owner_client.post(address, RELEASE | mine)
+    assert (fresh(release).cron, fresh(release).overrides) == (
+        "0 0 * * *",
+        {"vars": {"a": "theirs", "b": "mine"}},
+    )
+
+
 def test_the_log_has_who_where_and_both_values(shop, owner_client, time_machine):
     release = shop.release("staging", compiled=False)
     typed = RELEASE | {"frequency": "hourly", "minute": 0}

@@ -13,6 +13,7 @@ from scheduling.services.preparations import preparation_delete, preparation_dep
 from scheduling.services.repositories import repository_delete
 from scheduling.services.sweeps import sweep
 from scheduling.warehouses.bigquery import MAX_PREVIEW_BYTES
+from scheduling.targets import Target
 from tests.support.google.scheduler import RUNNER, GoogleShop
 from tests.support.pages import errors
 from tests.support.preparations import CLEAN, LOWER, Bench, Tab, on_both, only_on_bigquery, signed_in
@@ -241,3 +242,13 @@ def test_a_repository_at_google_runs_its_preparations_straight_on_bigquery(db, c
     bench = Bench(GoogleShop.create(cloud, tmp_path / "shop"), cloud.warehouse)
     run = bench.shop.run(bench.shop.workflow(preparation=bench.deploy(steps=ONLY_FIRST)))
     assert (run.state, len(bench.rows())) == ("succeeded", 1)
+
+
+@pytest.mark.parametrize("view", ["preparation_run", "preparation_deploy"])
+def test_a_destination_that_a_release_writes_is_named_and_asked_about(bench, analyst, view):
+    bench.shop.release()
+    preparation = bench.save(destination=Target("shop", "analytics", "order_log"))
+    url, typed = bench.url(view, "tidy"), {"version": preparation.version}
+    assert "Release “production” writes the same tables" in analyst.post(url, typed).text
+    assert not preparation.results.exists()
+    assert analyst.post(url, typed | {"overwrite": "on"}).status_code == 302

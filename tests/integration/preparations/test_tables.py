@@ -7,8 +7,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from scheduling.models import AuditEntry, Role
-from scheduling.models.preparations import Upload
+from scheduling.models import AuditEntry, Role, Upload
 from scheduling.services import tables, uploads
 from scheduling.services.sweeps import sweep
 from scheduling.services.tables import staging_folder

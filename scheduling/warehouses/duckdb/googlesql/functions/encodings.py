@@ -15,7 +15,7 @@ def _bytes(value: str | bytes) -> bytes:
 
 
 def _fingerprint(value: Any) -> int:
-    return (farmhash.fingerprint64(value) + 2**63) % 2**64 - 2**63
+    return (farmhash.Fingerprint64(value) + 2**63) % 2**64 - 2**63
 
 
 for kind in ("STRING", "BYTES"):
