@@ -122,12 +122,13 @@ class Transaction:
         journal, before = self.database.journal, self.catalog.committed
         changes = {key: entry for key, entry in self.catalog.changes.items() if not key.is_temporary}
         real_changes = {key: entry for key, entry in changes.items() if entry != before.get(key)}
-        record = journal.insertion(real_changes, self.job) if real_changes or self.job else ""
+        if real_changes or self.job:
+            self.write(journal.insertion(real_changes, self.job))
         with self.database.lock:
             self.stop.check()
             self._require_unchanged(changes)
             try:
-                self._cursor.execute(f"{record}; COMMIT")
+                self._cursor.commit()
             except duckdb.Error as error:
                 raise self._translated(error) from error
             journal.committed(changes, self.job)
