@@ -17,9 +17,7 @@ import scheduling.models.repositories
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("auth", "0012_alter_user_first_name_max_length"),
-    ]
+    dependencies = [("auth", "0012_alter_user_first_name_max_length")]
 
     operations = [
         migrations.CreateModel(
@@ -37,9 +35,7 @@ class Migration(migrations.Migration):
                 ("events", models.JSONField(default=scheduling.models.alerts.all_events)),
                 ("version", models.PositiveIntegerField(default=0, editable=False)),
             ],
-            options={
-                "ordering": ["name"],
-            },
+            options={"ordering": ["name"]},
         ),
         migrations.CreateModel(
             name="Configuration",
@@ -89,9 +85,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
             ],
-            options={
-                "ordering": ["name"],
-            },
+            options={"ordering": ["name"]},
         ),
         migrations.CreateModel(
             name="Installation",
@@ -236,14 +230,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name": "user",
-                "verbose_name_plural": "users",
-                "abstract": False,
-            },
-            managers=[
-                ("objects", django.contrib.auth.models.UserManager()),
-            ],
+            options={"verbose_name": "user", "verbose_name_plural": "users", "abstract": False},
+            managers=[("objects", django.contrib.auth.models.UserManager())],
         ),
         migrations.CreateModel(
             name="ApiToken",
@@ -267,9 +255,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name": "API token",
-            },
+            options={"verbose_name": "API token"},
         ),
         migrations.CreateModel(
             name="AuditEntry",
@@ -388,10 +374,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["-id"],
-                "abstract": False,
-            },
+            options={"ordering": ["-id"], "abstract": False},
         ),
         migrations.CreateModel(
             name="ReleaseConfig",
@@ -417,9 +400,7 @@ class Migration(migrations.Migration):
                 ("pin_reason", models.TextField(blank=True, editable=False)),
                 ("pinned_at", models.DateTimeField(editable=False, null=True)),
             ],
-            options={
-                "verbose_name": "release configuration",
-            },
+            options={"verbose_name": "release configuration"},
             bases=("scheduling.configuration",),
         ),
         migrations.CreateModel(
@@ -468,9 +449,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["-id"],
-            },
+            options={"ordering": ["-id"]},
         ),
         migrations.CreateModel(
             name="DataPreparation",
@@ -507,9 +486,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-            },
+            options={"ordering": ["name"]},
         ),
         migrations.AddField(
             model_name="compilationresult",
@@ -559,9 +536,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
+            options={"abstract": False},
         ),
         migrations.CreateModel(
             name="GoogleConnection",
@@ -644,9 +619,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name": "BigQuery authorisation",
-            },
+            options={"verbose_name": "BigQuery authorisation"},
         ),
         migrations.CreateModel(
             name="Handover",
@@ -818,10 +791,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name_plural": "repositories",
-                "ordering": ["name", "pk"],
-            },
+            options={"verbose_name_plural": "repositories", "ordering": ["name", "pk"]},
         ),
         migrations.CreateModel(
             name="Membership",
@@ -862,9 +832,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name": "member",
-            },
+            options={"verbose_name": "member"},
         ),
         migrations.CreateModel(
             name="GoogleSync",
@@ -905,9 +873,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
+            options={"abstract": False},
         ),
         migrations.CreateModel(
             name="Freeze",
@@ -942,9 +908,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["-id"],
-            },
+            options={"ordering": ["-id"]},
         ),
         migrations.AddField(
             model_name="datapreparation",
@@ -1176,10 +1140,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["-id"],
-                "abstract": False,
-            },
+            options={"ordering": ["-id"], "abstract": False},
         ),
         migrations.CreateModel(
             name="DueTime",
@@ -1247,9 +1208,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["-due_at"],
-            },
+            options={"ordering": ["-due_at"]},
         ),
         migrations.CreateModel(
             name="RunAction",
@@ -1325,9 +1284,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["email"],
-            },
+            options={"ordering": ["email"]},
         ),
         migrations.AddField(
             model_name="run",
@@ -1453,9 +1410,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["name"],
-            },
+            options={"ordering": ["name"]},
         ),
         migrations.AddField(
             model_name="compilationresult",
@@ -1653,9 +1608,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name": "workflow configuration",
-            },
+            options={"verbose_name": "workflow configuration"},
             bases=("scheduling.configuration", models.Model),
         ),
         migrations.AddField(
@@ -1851,12 +1804,10 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
-            model_name="run",
-            index=models.Index(fields=["title", "-id"], name="scheduling__title_54f613_idx"),
+            model_name="run", index=models.Index(fields=["title", "-id"], name="scheduling__title_54f613_idx")
         ),
         migrations.AddIndex(
-            model_name="run",
-            index=models.Index(fields=["state", "-id"], name="scheduling__state_2a5396_idx"),
+            model_name="run", index=models.Index(fields=["state", "-id"], name="scheduling__state_2a5396_idx")
         ),
         migrations.AddIndex(
             model_name="run",
@@ -1867,8 +1818,7 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["finished_at"], name="scheduling__finishe_10ccd2_idx"),
         ),
         migrations.AddIndex(
-            model_name="run",
-            index=models.Index(fields=["created_at"], name="scheduling__created_5c32c9_idx"),
+            model_name="run", index=models.Index(fields=["created_at"], name="scheduling__created_5c32c9_idx")
         ),
         migrations.AddIndex(
             model_name="run",

@@ -12,8 +12,8 @@ from scheduling.preparations.definition import Load, LoadMode
 from scheduling.services.preparations import preparation_delete, preparation_deploy
 from scheduling.services.repositories import repository_delete
 from scheduling.services.sweeps import sweep
-from scheduling.warehouses.bigquery import MAX_PREVIEW_BYTES
 from scheduling.targets import Target
+from scheduling.warehouses.bigquery import MAX_PREVIEW_BYTES
 from tests.support.google.scheduler import RUNNER, GoogleShop
 from tests.support.pages import errors
 from tests.support.preparations import CLEAN, LOWER, Bench, Tab, on_both, only_on_bigquery, signed_in
