@@ -116,7 +116,7 @@ def _about(run: Run, words: str) -> list[str]:
 
 
 def _commit(result: CompilationResult) -> str:
-    return f"Commit {result.commit[:7]}: {result.commits[0]['subject']}" if result.commits else ""
+    return f"Commit {result.revision} {result.commits[0]['subject']}".strip() if result.commits else ""
 
 
 def _link(path: str) -> str:

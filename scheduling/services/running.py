@@ -17,6 +17,7 @@ from scheduling.services.journal import DatabaseJournal
 from scheduling.services.leases import Lease
 from scheduling.services.plans import plan
 from scheduling.services.runs import no_live_result
+from scheduling.services.samples import sample_failed_assertions
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ def perform(lease: Lease[Run]) -> None:
         lease.held.filter(state=Run.State.RUNNING).update(reason="")
     seconds = engine_for(run.repository, run).advance(_for_engine(run), DatabaseJournal(lease))
     if seconds is None:
+        sample_failed_assertions(lease)
         end_run(lease)
     else:
         lease.release(seconds=seconds)
