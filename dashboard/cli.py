@@ -23,6 +23,7 @@ def _run_django_command() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 
+    os.umask(0o077)  # the data folder may be one that others can list
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
     try:
         import_module("dashboard.settings")

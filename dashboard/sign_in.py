@@ -1,5 +1,7 @@
 """Who can get an account. An account by itself has no role anywhere."""
 
+from typing import Any
+
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialLogin
@@ -15,8 +17,14 @@ class PasswordAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False  # owners create the accounts that have passwords
 
-    def add_message(self, *args: object, **kwargs: object) -> None:
-        """Signing in and out speak for themselves."""
+    def add_message(
+        self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kwargs: Any
+    ) -> None:
+        if not message_template.endswith(("logged_in.txt", "logged_out.txt")):  # those speak for themselves
+            super().add_message(request, level, message_template, *args, **kwargs)
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("profile")
 
 
 class ProviderAdapter(DefaultSocialAccountAdapter):

@@ -36,6 +36,13 @@ def test_five_wrong_passwords_lock_an_account_for_a_while(analyst, time_machine)
     assert signs_in(PASSWORD)
 
 
+def test_changing_the_password_says_so(analyst, client):
+    client.force_login(analyst)
+    typed = {"oldpassword": PASSWORD, "password1": "another long phrase", "password2": "another long phrase"}
+    assert "successfully changed" in client.post(reverse("account_change_password"), typed, follow=True).text
+    assert signs_in("another long phrase")
+
+
 def test_there_is_no_second_door(analyst, client):
     assert client.post("/admin/login/", {"username": "analyst", "password": PASSWORD}).url.startswith(
         "/accounts/login/"

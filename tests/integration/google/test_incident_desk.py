@@ -10,9 +10,7 @@ from tests.support.google.scheduler import finish
 from tests.support.listeners import webhook
 from tests.support.scheduler import BREAKS_WHEN_RUN, work
 
-CHECK = {
-    "definitions/ids_are_small.sqlx": 'config { type: "assertion" }\nSELECT id FROM ${ref("orders")} WHERE id > 9'
-}
+CHECK = {"definitions/small.sqlx": 'config { type: "assertion" }\nSELECT id FROM ${ref("orders")} WHERE id>9'}
 LARGE_ID = {"definitions/orders.sqlx": 'config { type: "table", tags: ["raw"] }\nSELECT 4711 AS id'}
 
 
@@ -29,7 +27,7 @@ def test_alert_sample_diff_and_rollback(hosted, owner_client):
         page = owner_client.get(failed.get_absolute_url()).text
         assert "<ins>+SELECT 4711 AS id</ins>" in page
         for tab in ("graph/", "timeline/"):
-            assert "ids_are_small" in owner_client.get(failed.get_absolute_url() + tab).text
+            assert "small" in owner_client.get(failed.get_absolute_url() + tab).text
 
         owner_client.post(
             reverse("run_roll_back", args=[failed.repository_id, failed.pk]), {"reason": "Bad IDs"}
