@@ -231,7 +231,7 @@ def test_without_the_right_to_act_as_an_account_nothing_is_read_run_or_deployed(
     preparation, user = bench.save(steps=ONLY_LAST), bench.shop.member(Role.ADMIN)
     client = signed_in(user)
     assert "You may not act as" in Tab(client, preparation)["errand"].error
-    assert client.get(bench.url("preparation_sources", "tidy")).status_code == 403
+    assert "You may not act as" in client.get(bench.url("preparation_sources", "tidy")).text
     assert "You may not act as" in errors(run_draft(bench, client, preparation))
     with pytest.raises(PermissionDenied, match="You may not act as"):
         preparation_deploy(actor=as_user(user), preparation=preparation)
