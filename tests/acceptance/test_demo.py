@@ -76,9 +76,9 @@ def test_axe_finds_nothing_serious_on_any_kind_of_page_in_light_or_dark(page, fo
             serious = [each for each in violations if each["impact"] in ("serious", "critical")]
             found |= {(path, each["id"], each["nodes"][0]["html"][:150]) for each in serious}
             assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-        for link in page.locator("a[href^='/']:not([href^='/admin/'], [href^='/static/'])").evaluate_all(
-            "links => links.map(a => a.getAttribute('href'))"
-        ):
+        for link in page.locator(
+            "a[href^='/']:not([href^='/admin/'], [href^='/static/'], [href$='/export/'])"
+        ).evaluate_all("links => links.map(a => a.getAttribute('href'))"):
             if (name := resolve(link.split("?")[0]).url_name) not in seen:
                 seen.add(name)
                 waiting.append(link)

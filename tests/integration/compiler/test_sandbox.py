@@ -75,7 +75,8 @@ def test_a_runaway_is_stopped_as_a_compile_error(compile_files, monkeypatch, lim
         "dataform.compile = () => ({});",
     ],
 )
-def test_code_that_breaks_the_compiler_gives_an_error_that_can_be_stored(compile_files, code):
+def test_code_that_breaks_the_compiler_gives_an_error_that_can_be_stored(compile_files, code, monkeypatch):
+    monkeypatch.setattr(compiler, "MAX_SECONDS", 8)  # one of these hangs it
     errors = compile_files({"definitions/a.js": code}).errors
     assert errors
     assert all(b"\0" not in error.message.encode() for error in errors)
