@@ -140,6 +140,7 @@ def run_until_stopped(*parts: Callable[[], None]) -> None:
     for part in parts:
         threading.Thread(target=run, args=[part], daemon=True).start()
     gc.freeze()  # what start-up loaded lives for ever, and sweeping it would pause a request for 70 ms
+    gc.set_threshold(50_000)  # queries and SQL trees make many short-lived cycles; by default it is 700
     leases.stopping.wait()
     exit_code = int(failed.is_set())
     # Workers now let go of their runs, which the next start or another worker takes up at once.

@@ -21,7 +21,7 @@ class RunAdmin(ReadOnly, ServiceAdmin):
     list_display = ("id", "title", "repository", "state", "trigger", "started_by", "created_at")
     list_filter = ["state", "trigger", "repository", "created_at"]
     list_select_related = ["repository", "started_by"]
-    search_fields = ["=id", "title", "started_by__username"]
+    search_fields = ["=id", "title"]
     list_per_page = 50
     fields = (*list_display, "started_at", "finished_at", "service_account", "reason", "hold_reason")
     actions = ["cancel"]

@@ -20,10 +20,10 @@ FAILURES = (Event.FAILED, Event.COMPILE_FAILED)
 
 
 def run_ended(run: Run) -> None:
-    if run.workflow_id is None or not (destinations := _destinations(run.repository_id, run.workflow_id)):
+    # The cheap question first, since every run ends here.
+    if not (run.repository.alert_destinations.exists() and (workflow := run.workflow)):
         return
-    workflow = run.workflow
-    assert workflow is not None
+    destinations = _destinations(run.repository_id, workflow.pk)
     if run.state == Run.State.FAILED:
         _raise(destinations, workflow, Event.FAILED, "failed", _about(run, run.reason))
     elif run.state == Run.State.SUCCEEDED and run.speaks_for_workflow:

@@ -62,8 +62,10 @@ def restart_schedule(edited: Configuration, stored: Configuration | None, now: d
 
 def start_followers(run: Run) -> None:
     """A successful run is a due time for each workflow that starts after its own."""
-    now = timezone.now()
-    for follower in WorkflowConfig.objects.filter(after=run.workflow_id or 0).select_for_update(no_key=True):
+    now, followers = timezone.now(), WorkflowConfig.objects.filter(after=run.workflow_id or 0)
+    if not followers.exists():  # far cheaper than the query that locks and loads them
+        return
+    for follower in followers.select_for_update(no_key=True):
         if not _held(follower, [now], list(Freeze.objects.in_force(now))):
             _fire(follower, now, Trigger.UPSTREAM)
             prompt(Run, run.queue)

@@ -102,8 +102,8 @@ def _notice(run: Run) -> str:
         return run.notice
     if run.release.pinned_at:
         return f"Release “{run.release}” was pinned to this result: {run.release.pin_reason}"
-    newest = run.release.newest_result()
-    if newest and newest.errors:
+    is_newest = not run.release.results.filter(pk__gt=run.result_id or 0).exists()
+    if not is_newest and (newest := run.release.newest_result()) and newest.errors:
         return f"This run has older code: the latest compile of “{run.release}” failed. {newest.first_error}"
     return ""
 
