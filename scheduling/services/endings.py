@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db.models import Count, F, Sum
+from django.db.models import F, Sum
 from django.utils import timezone
 
 from scheduling.engines.base import ActionState
@@ -37,11 +37,12 @@ def end_run(lease: Lease[Run], *, failure: str = "") -> None:
     """`failure` is why the engine could not go on, where that is no single action's fault."""
     run = lease.row
     with exclusively(lease):
-        totals = _close_actions(run, failure)
-        state, reason = _verdict(run, {state for state, _, _ in totals}, failure)
+        _close_actions(run, failure)
+        billed_by_state = dict(run.actions.values_list("state").annotate(Sum("bytes_billed")))
+        state, reason = _verdict(run, set(billed_by_state), failure)
         if state == State.FAILED and not failure and _retry(lease):
             return
-        billed = [total for _, _, total in totals if total is not None]
+        billed = [total for total in billed_by_state.values() if total is not None]
         lease.finish(state=state, reason=reason, waits_for=None, bytes_billed=sum(billed) if billed else None)
         if wake(Run.objects.filter(waits_for=run)):
             prompt(Run, run.queue)
@@ -51,13 +52,12 @@ def end_run(lease: Lease[Run], *, failure: str = "") -> None:
     logger.info("%s %s", run.title, state)
 
 
-def _close_actions(run: Run, failure: str) -> list[tuple[str, int, int | None]]:
+def _close_actions(run: Run, failure: str) -> None:
     if failure or run.started_at is None:
         run.actions.filter(state=ActionState.RUNNING).update(
             state=ActionState.FAILED, finished_at=timezone.now(), error=f"The outcome is unknown. {failure}"
         )
         run.actions.filter(state=ActionState.PENDING).update(state=ActionState.SKIPPED)
-    return list(run.actions.values_list("state").annotate(Count("pk"), Sum("bytes_billed")))
 
 
 def _verdict(run: Run, states: set[str], failure: str) -> tuple[State, str]:

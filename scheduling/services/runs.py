@@ -44,9 +44,8 @@ def workflow_run(
     """Run now. Options and variables apply to this run alone, and what it compiles never goes live."""
 
     def start() -> Run:
-        Configuration.objects.select_for_update(no_key=True).get(
-            pk=workflow.pk
-        )  # against a tick's overlap check
+        # The lock keeps a tick's overlap check from missing this run.
+        Configuration.objects.select_for_update(no_key=True).get(pk=workflow.pk)
         run = new_run(workflow, options)
         if compile_afresh or variables:
             run.result = _one_off(actor, workflow, compile_afresh, variables or {})
