@@ -27,7 +27,7 @@ def test_the_demo_has_a_breakage_to_practise_on_and_keeps_its_data(page, formbea
     assert formbeat.stop() == 0
     assert "Traceback" not in formbeat.log
     formbeat.serve("--demo")
-    page.reload()
+    page.goto(page.url)
     expect(page.get_by_role("heading", level=1)).to_contain_text("Succeeded")
 
 

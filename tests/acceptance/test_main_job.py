@@ -70,4 +70,7 @@ def test_it_all_works_without_javascript(browser, formbeat, project):
         form.get_by_role("button", name="Create").click()
 
         fill_in(page, "Run now", {}, "Start run")
-        eventually(lambda: page.reload() and "Succeeded" in page.get_by_role("heading", level=1).inner_text())
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Run #1")
+        eventually(lambda: formbeat.query("SELECT 1 FROM scheduling_run WHERE finished_at IS NOT NULL"))
+        page.goto(page.url)
+        expect(page.get_by_role("heading", level=1)).to_have_text("Run #1 Succeeded")

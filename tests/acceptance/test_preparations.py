@@ -154,7 +154,7 @@ def test_no_edit_is_lost_to_leaving_to_signing_in_again_or_to_another_person(edi
     page.keyboard.press("Control+s")
     expect(page.get_by_role("alert")).to_contain_text("Drop columns: id")
     press(page, "Save")
-    page.reload()
+    page.goto(page.url)
     expect(page.locator("button.part .mono")).to_have_text(["shop.uploads.signups", "id", "cups > 1", ""])
     assert warnings == ["beforeunload"]
 
