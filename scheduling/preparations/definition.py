@@ -115,11 +115,8 @@ class Preparation:
         """The pipe-syntax query, as Dataform would compile it. Raises Failure for a faulty step."""
         return _query(self.source, self.steps)
 
-    def preview_query(self, columns_of: ColumnsOf, *, steps: int | None = None) -> str:
-        """One query for the rows after the first so many steps. A StepError names the step at fault."""
-        return self.chain(columns_of, steps=steps).query
-
     def chain(self, columns_of: ColumnsOf, *, steps: int | None = None) -> Chain:
+        """The SELECTs for the first so many steps. A StepError names the step at fault."""
         opening, found = pipes.read_query(_query(self.source, self.steps[:steps]))
         chain = Chain(opening, columns_of)
         chain.extend(found)
@@ -175,10 +172,10 @@ def _check_step(step: Step, index: int) -> None:
     _check_alone(step)
 
 
-@lru_cache(maxsize=5 * MAX_STEPS)  # the editor checks every step again after each keystroke
+@lru_cache(maxsize=syntax.REMEMBERED_STEPS)
 def _check_alone(step: Step) -> None:
     step.check()
-    pipes.read_step(step.sql)  # as the runner will
+    pipes.read_step(step.sql, validates=False)  # as the runner will
 
 
 def _query(source: Target | None, steps: Sequence[Step]) -> str:

@@ -1,8 +1,9 @@
 """The pipe operators that can be run exactly, taken apart as far as running them needs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from scheduling.errors import Failure
 from scheduling.preparations import syntax
@@ -16,10 +17,11 @@ class Operator:
     name: str
     body: str  # for SELECT, EXTEND and AGGREGATE, a select list
     # The columns that it names, each with its expression (SET) or new name (RENAME).
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)
     groups: int = 0  # how many of an AGGREGATE's first columns it groups by
 
 
+@lru_cache(maxsize=syntax.REMEMBERED_STEPS)
 def read(sql: str) -> Operator:
     """Raise Failure unless this is exactly one operator that we can run."""
     first, *rest = tokens = syntax.enclosed_tokens(sql)

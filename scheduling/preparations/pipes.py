@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 
 from scheduling.errors import Failure
@@ -52,7 +53,8 @@ def _has_mark(comments: str) -> bool:
     return VALIDATION_MARK.replace(" ", "") in "".join(comments.split())
 
 
-def read_step(sql: str, *, validates: bool = False) -> Step:
+@lru_cache(maxsize=syntax.REMEMBERED_STEPS)
+def read_step(sql: str, *, validates: bool) -> Step:
     """The step whose form writes this very operator, or else a custom step."""
     operator = operators.read(sql)
     if validates:

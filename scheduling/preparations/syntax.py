@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 MAX_CHARACTERS = 20_000
 MAX_DEPTH = 20
 MAX_NAME = 300  # BigQuery's limit for a column
+REMEMBERED_STEPS = 1000  # the editor and its preview go over every step again after each keystroke
 
 
 def bare(sql: str) -> str:

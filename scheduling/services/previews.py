@@ -15,7 +15,7 @@ from scheduling.errors import Failure
 from scheduling.graph import Json
 from scheduling.models import DataPreparation, Errand, Repository, Role, ServiceAccount
 from scheduling.preparations.definition import Preparation, Problem
-from scheduling.preparations.lowering import with_stages
+from scheduling.preparations.lowering import Chain, with_stages
 from scheduling.preparations.pipes import StepError
 from scheduling.preparations.steps import Join
 from scheduling.preparations.syntax import as_written
@@ -106,7 +106,7 @@ class _Trial:
         self.warehouse, self.draft = warehouse, draft
         self.deadline = time.monotonic() + SECONDS
         self.problems: list[Problem] = []
-        self.read = cache(self._read)
+        self.read, self.chain = cache(self._read), cache(self._chain)
 
     def report(self, position: int) -> Json:
         report: dict[str, Any] = {"problems": self.problems}
@@ -149,7 +149,7 @@ class _Trial:
     def _choices(self, position: int, sound: int) -> Json:
         """The columns that a step's form can offer, each with its spelling in SQL."""
         before = min(position - 1, sound)
-        ours = self.draft.chain(self._columns_of, steps=before).columns if before >= 0 else []
+        ours = self.chain(before).columns if before >= 0 else []
         theirs: list[str] = []
         match self.draft.steps[position - 1 : position]:
             case [Join(table=table)]:
@@ -163,18 +163,21 @@ class _Trial:
         if missing := [name for name in self.draft.load.columns if name.lower() not in known]:
             self.problems.append(Problem("load", f"There is no column “{missing[0]}” after the last step."))
 
+    def _chain(self, steps: int) -> Chain:
+        return self.draft.chain(self._columns_of, steps=steps)
+
     def _columns(self, steps: int) -> list[str]:
-        return self._columns_of(self.draft.preview_query(self._columns_of, steps=steps))
+        return self._columns_of(self.chain(steps).query)
 
     def _columns_of(self, query: str) -> list[str]:
         return [column.name for column in self.read(query, 0).columns]  # which BigQuery does not bill
 
     def _rows(self, steps: int) -> Preview:
-        return self.read(self.draft.preview_query(self._columns_of, steps=steps), SAMPLE_ROWS + 1)
+        return self.read(self.chain(steps).query, SAMPLE_ROWS + 1)
 
     def _rejected(self, steps: int) -> Json | None:
         """The rows that the last of these steps rejects, if it is of a kind that can."""
-        before, stages = (self.draft.chain(self._columns_of, steps=n).stages for n in (steps - 1, steps))
+        before, stages = self.chain(steps - 1).stages, self.chain(steps).stages
         for stage in stages[len(before) :]:
             if stage.rule:
                 return sample(self.read(with_stages(stages, stage.rejected), SAMPLE_ROWS + 1))

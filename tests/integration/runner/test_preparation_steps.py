@@ -1,5 +1,10 @@
-import pytest
+from functools import partial
 
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from scheduling.errors import Failure
 from scheduling.preparations.definition import Preparation, as_graph
 from scheduling.preparations.pipes import StepError
 from scheduling.preparations.steps import (
@@ -30,12 +35,16 @@ def tables(warehouse):
     )
 
 
-def preview(warehouse, steps, count=None):
-    def columns_of(query):
-        return [column.name for column in warehouse.preview(query, max_rows=1, seconds=10).columns]
+def columns_of(warehouse, query):
+    return [column.name for column in warehouse.preview(query, max_rows=1, seconds=10).columns]
 
-    query = Preparation(target("people"), tuple(steps)).preview_query(columns_of, steps=count)
-    return warehouse.preview(query, max_rows=10, seconds=10)
+
+def chain(warehouse, steps, count=None, source="people"):
+    return Preparation(target(source), tuple(steps)).chain(partial(columns_of, warehouse), steps=count)
+
+
+def preview(warehouse, steps, count=None):
+    return warehouse.preview(chain(warehouse, steps, count).query, max_rows=10, seconds=10)
 
 
 def custom(*operators):
@@ -81,6 +90,8 @@ def custom(*operators):
             "id city",
             [(2, "Oslo")],
         ),
+        (custom("AS p", "EXTEND 1 AS n", "WHERE p.id = n", "SELECT p.team, n"), "team n", [("a", 1)]),
+        (custom("WHERE id = 1", "EXTEND 1 AS n", "AS p", "SELECT p.*"), "id team score n", [(*ALL[0], 1)]),
     ],
 )
 def test_a_preview_and_a_run_give_the_rows_that_the_steps_describe(warehouse, steps, columns, expected):
@@ -112,6 +123,8 @@ def test_a_preview_stops_at_the_chosen_step_whatever_comes_later(warehouse):
         ([TEAMS, TEAMS], "already a column named “city”"),
         ([Drop(("id", "team", "score"))], "every column"),
         (custom("ORDER BY id", "DROP id", "LIMIT 1"), "straight after its ORDER BY"),
+        (custom("AS p", "EXTEND 1 AS n", "SELECT p.*"), "“p” can't stand for a whole row"),
+        (custom("AS p", "EXTEND 1 AS n", "EXTEND TO_JSON_STRING(p) AS j"), "“p” can't stand for a whole row"),
     ],
 )
 def test_a_step_that_does_not_fit_the_columns_is_named(warehouse, steps, reason):
@@ -119,3 +132,48 @@ def test_a_step_that_does_not_fit_the_columns_is_named(warehouse, steps, reason)
         preview(warehouse, steps)
 
     assert raised.value.index == len(steps) - 1
+
+
+def test_columns_that_do_not_read_each_other_are_computed_by_one_select(warehouse):
+    added = [AddColumn(f"times_{number}", f"id * {number}") for number in range(150)]
+
+    assert chain(warehouse, [*added, ChangeColumn("team", "UPPER(team)")]).query.count("SELECT") == 1
+
+
+names = st.sampled_from(["id", "score", "SCORE", "n"])
+values = st.builds(str.format, st.sampled_from(["{} + 1", "`{}` * 2", "SUM({}) OVER ()", "7"]), names)
+conditions = st.builds("{} > 2".format, values)
+any_step = st.one_of(
+    st.builds(AddColumn, st.sampled_from(["n", "m", "k"]), values),
+    st.builds(ChangeColumn, names, values),
+    st.builds(Cast, names, st.sampled_from(["INT64", "FLOAT64"])),
+    st.builds(Validate, conditions),
+    st.builds(Filter, conditions),
+    st.builds(Rename, names, names),
+)
+
+
+@settings(
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.lists(any_step, min_size=4, max_size=8))
+def test_steps_give_the_same_rows_together_as_when_each_is_stored_for_the_next(warehouse, steps):
+    stored = target("stored").sql
+    warehouse.query(f"CREATE OR REPLACE TABLE {stored} AS SELECT * FROM shop.analytics.people")
+    sound = []
+    for step in steps:
+        try:
+            query = chain(warehouse, [step], source="stored").query
+            warehouse.query(f"CREATE OR REPLACE TABLE {stored} AS {query}")
+        except Failure:
+            with pytest.raises(Failure):
+                preview(warehouse, [*sound, step])
+        else:
+            sound.append(step)
+
+    together = warehouse.query(chain(warehouse, sound).query)
+    assert sorted(map(repr, together)) == sorted(map(repr, warehouse.query(f"SELECT * FROM {stored}")))
