@@ -11,6 +11,7 @@ import duckdb.sqltypes
 from scheduling.errors import Failure, TryLater
 from scheduling.warehouses.base import TRANSFERS
 
+from .googlesql.catalog import Key
 from .googlesql.signatures import PYTHON, PythonFunction
 from .googlesql.types import NULL
 from .journal import Journal
@@ -46,14 +47,20 @@ class Database:
         self.folder = folder
         self.memory_limit = memory_limit
         self.users = 0
-        self.transactions = 0
-        self.open_transactions = 0
-        self.is_invalid = False  # after a fatal error, such as a full disk, DuckDB serves nothing more
-        self.connection = _connect(folder, memory_limit)
-        self.journal = Journal(self.connection)
-        self.lock = threading.Lock()  # keeps the journal's catalog in step with DuckDB's snapshots
         self.jobs: dict[str, Stop] = {}  # those that are running, by ID
         self.calls_changed = threading.Condition()
+        # Guards all that follows. No job's statement or commit runs under it, so they all overlap.
+        self.lock = threading.Lock()
+        self.begun = 0  # transactions, ever
+        self.committing: set[Key] = set()  # DuckDB may have these changes already, and the journal not yet
+        self.overtaken: dict[object, set[Key]] = {}  # for each open transaction, what others changed under it
+        self._connect()
+
+    def _connect(self) -> None:
+        self.connection = _open_file(self.folder, self.memory_limit)
+        self.journal = Journal(self.connection)
+        self.has_python_functions = False
+        self.is_invalid = False  # after a fatal error, such as a full disk, DuckDB serves nothing more
 
     @classmethod
     def acquire(cls, folder: Path, memory_limit: str) -> "Database":
@@ -66,13 +73,24 @@ class Database:
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """Call this under the lock."""
-        if self.is_invalid and not self.open_transactions:
+        if self.is_invalid and not self.overtaken:
             self.connection.close()
-            self.connection = _connect(self.folder, self.memory_limit)
-            self.journal = Journal(self.connection)
-            self.is_invalid = False
-        self.journal.compact_if_due()
+            self._connect()
+        if not self.committing:
+            self.journal.compact_if_due()
         return self.connection.cursor()
+
+    def add_python_functions(self) -> None:
+        """Only once a query needs one, since DuckDB then loads NumPy."""
+        with self.lock:
+            if self.has_python_functions:
+                return
+            register: Callable[..., object] = self.connection.create_function
+            for name, declared in PYTHON.items():
+                # The translator has checked the arguments' types, so DuckDB is told to pass any.
+                result = duckdb.sqltypes.SQLNULL if declared.result == NULL else declared.result.sql
+                register(name, _callable(declared), None, result, null_handling="special")
+            self.has_python_functions = True
 
     def release(self) -> None:
         with self._opening:
@@ -82,7 +100,7 @@ class Database:
                 self.connection.close()
 
 
-def _connect(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:
+def _open_file(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         connection = duckdb.connect(folder / FILE_NAME, config={**SANDBOX, "memory_limit": memory_limit})
@@ -90,11 +108,6 @@ def _connect(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:
         if "lock" in str(error).lower().split() or "used by another process" in str(error):
             raise TryLater("Another process has this repository's DuckDB file open.", seconds=2) from error
         raise Failure(f"The DuckDB file can't be opened: {error}") from error
-    for name, declared in PYTHON.items():
-        # The translator has checked the arguments' types, so DuckDB is told to pass any.
-        result = duckdb.sqltypes.SQLNULL if declared.result == NULL else declared.result.sql
-        register: Callable[..., object] = connection.create_function
-        register(name, _callable(declared), None, result, null_handling="special")
     # Uploads and downloads pass through this folder, the only one that stays within reach.
     connection.execute("SET GLOBAL allowed_directories = [?]", [str(folder / TRANSFERS)])
     connection.execute(SETUP)

@@ -136,6 +136,29 @@ def test_jobs_that_conflict_all_succeed_as_if_they_took_turns(warehouse):
     assert name == f"column_{number}"
 
 
+def test_a_reader_sees_a_table_as_it_was_before_or_after_a_replacement(warehouse):
+    def replace(number):
+        warehouse.query(f"CREATE OR REPLACE TABLE sales.latest AS SELECT {number} AS column_{number}")
+
+    def work(number):
+        if number % 3 == 0:
+            replace(number)
+        ((name, value),) = warehouse.query("SELECT * FROM sales.latest")[0].items()
+        assert name == f"column_{value}"
+
+    replace(0)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(600)))
+
+
+def test_the_first_jobs_to_need_a_python_function_each_take_effect_once(warehouse):
+    script = f"{APPEND}; SELECT FARM_FINGERPRINT('') AS n"
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda number: warehouse.run(Job(f"job-{number}", script)).rows, range(8)))
+    assert results == [[{"n": -7286425919675154353}]] * 8
+    assert logged(warehouse) == 8
+
+
 def test_a_full_disk_loses_nothing_and_the_warehouse_recovers(warehouse, tmp_path):
     warehouse.close()
     result = subprocess.run(
