@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from scheduling.engines.base import CompileError
 from scheduling.engines.builtin.project import Files
+from scheduling.engines.wording import in_plain_words
 from scheduling.graph import Json
 
 MAX_ERRORS = 1000
@@ -13,7 +14,10 @@ MAX_MESSAGE_LENGTH = 10_000
 FRAME = re.compile(r"^ +at (?:[^\n]* \()?/project/(\S+):(\d+):\d+\)?$", re.M)
 # How the parsers of YAML and JSON, and our own check of the encoding, name a line.
 STATED_LINE = re.compile(r"\((\d+):\d+\)|\(line (\d+)|at line (\d+)")
-CULPRIT = re.compile(r'(?:"name":|Unexpected property |empty value for |Could not resolve )"([^"]+)"')
+CULPRIT = re.compile(
+    r'(?:"name":|Unexpected property |empty value for |Could not resolve )"([^"]+)"'
+    r"|Ambiguous Action name: (?:\w+\.)?(\w+)"
+)
 WRAPPING = re.compile(
     r"^\s*(\.\.\.|return \[?|(config|js|pre_operations|post_operations|incremental_where) (?=\{))"
     r"|[\s\\`{}\];,]"
@@ -23,7 +27,7 @@ WRAPPING = re.compile(
 def locate_errors(report: Json, files: Files) -> list[CompileError]:
     errors = map(_Locator(report, files).locate, report["errors"][:MAX_ERRORS])
     # An incremental table's SQL is compiled twice, and so is each mistake in it.
-    return list({(error.message, error.path, error.line): error for error in errors}.values())
+    return in_plain_words({(error.message, error.path, error.line): error for error in errors}.values())
 
 
 class _Locator:
@@ -56,7 +60,8 @@ class _Locator:
     def line_of_culprit(self, path: str, message: str) -> int | None:
         text = self.files.texts.get(path, "")
         culprit = CULPRIT.search(message)
-        if culprit and (found := re.search(rf"(?<![\w-]){re.escape(culprit[1])}(?![\w-])", text)):
+        word = re.escape(culprit[1] or culprit[2]) if culprit else ""
+        if word and (found := re.search(rf"(?<![\w-]){word}(?![\w-])", text)):
             return text.count("\n", 0, found.start()) + 1
         return None
 

@@ -6,6 +6,7 @@ from google.cloud.dataform_v1 import CodeCompilationConfig
 from google.protobuf.json_format import ParseError  # type: ignore[import-untyped]
 
 from scheduling.engines.base import Commit, Compilation, CompileError, Source
+from scheduling.engines.wording import in_plain_words
 from scheduling.errors import Failure
 from scheduling.google.actions import graph_from_api
 from scheduling.google.dataform import Dataform
@@ -41,12 +42,16 @@ def get_result(api: Dataform, repository: str, result_id: str) -> Json:
     return api.call(api.client.get_compilation_result, name=name)
 
 
-def read_compilation(api: Dataform, repository: str, result: Json) -> Compilation:
-    name = api.name(repository, "compilationResults", id_of(result["name"]))
-    errors = [
+def errors_of(result: Json) -> list[CompileError]:
+    return in_plain_words(
         CompileError(error.get("message", ""), path=error.get("path", ""), stack=error.get("stack", ""))
         for error in result.get("compilationErrors", ())
-    ]
+    )
+
+
+def read_compilation(api: Dataform, repository: str, result: Json) -> Compilation:
+    name = api.name(repository, "compilationResults", id_of(result["name"]))
+    errors = errors_of(result)
     actions = api.read_all(api.client.query_compilation_result_actions, "compilationResultActions", name=name)
     sha = result.get("resolvedGitCommitSha")
     return Compilation(

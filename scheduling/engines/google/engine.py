@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from http import HTTPStatus
 
 from scheduling.engines.base import ActionReport, ActionState, Compilation, Journal, Run, Source
-from scheduling.engines.google.compilations import create_result, get_result, read_compilation
+from scheduling.engines.google.compilations import create_result, errors_of, get_result, read_compilation
 from scheduling.engines.google.invocations import (
     get_invocation,
     left_unfinished,
@@ -134,8 +134,8 @@ class GoogleEngine:
         if source.workspace:
             raise Failure(f"{expired}, and the workspace may have changed since. Compile it again.")
         result = create_result(self._api, self._repository, source)
-        if errors := result.get("compilationErrors"):
-            raise Failure(f"{expired}, and its commit no longer compiles: {errors[0].get('message')}")
+        if errors := errors_of(result):
+            raise Failure(f"{expired}, and its commit no longer compiles: {errors[0].message}")
         return self._api.name(self._repository, "compilationResults", id_of(result["name"]))
 
     def _search(self, run: Run, journal: Journal, notes: Notes, sent_at: float) -> float:

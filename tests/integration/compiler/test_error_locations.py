@@ -21,7 +21,7 @@ CASES = {
         SQLX,
         'config {\n  dependencies: ["absent"]\n}\nSELECT 1',
         2,
-        "Missing dependency",
+        "Could not resolve “absent”",
     ),
     "JavaScript syntax": ("definitions/a.js", "const a = 1;\n\nconst b = ;\n", 3, "Unexpected token"),
     "unclosed brace": ("definitions/a.js", "if (true) {\n  a();\n", 2, "Unexpected"),
@@ -62,3 +62,44 @@ def test_the_other_actions_still_compile(compile_files):
     compilation = compile_files({"definitions/a.sqlx": "${absent}", "definitions/b.sqlx": "SELECT 1"})
     assert [action["target"]["name"] for action in compilation.graph["operations"]] == ["b"]
     assert len(compilation.errors) == 1
+
+
+UNRESOLVED = "Could not resolve “{}”: no action or declaration has that name."
+TWINS = {
+    f"definitions/{name}.js": f'publish("twin", {{schema: "{name}"}}).query("SELECT 1")' for name in "xy"
+}
+MISTAKES = {
+    "unknown name": ({SQLX: VIEW + '${ref("absent")}'}, UNRESOLVED.format("absent")),
+    "unknown dataset": ({SQLX: VIEW + '${ref("raw", "absent")}'}, UNRESOLVED.format("raw.absent")),
+    "in an include": (
+        {"includes/names.js": 'exports.one = (ref) => ref("absent");', SQLX: VIEW + "${names.one(ref)}"},
+        UNRESOLVED.format("absent"),
+    ),
+    "ambiguous name": (
+        TWINS | {SQLX: VIEW + '${ref("twin")}'},
+        "“twin” could mean any of x.twin, y.twin. Name its dataset.",
+    ),
+    "name used twice": (
+        {"definitions/a.js": 'for (const n of [1, 2]) publish("a").query(`SELECT ${n}`)'},
+        "More than one action is named “shop.analytics.a”.",
+    ),
+    "circle": (
+        {"definitions/a.sqlx": VIEW + '${ref("b")}', "definitions/b.sqlx": VIEW + '${ref("a")}'},
+        "These actions depend on each other in a circle: "
+        "shop.analytics.a > shop.analytics.b > shop.analytics.a.",
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "message"), MISTAKES.values(), ids=MISTAKES)
+def test_a_mistake_in_a_name_gives_one_plain_error(compile_files, files, message):
+    [error] = compile_files(files).errors
+    assert error.message == message
+    assert error.line or "circle" in message
+
+
+def test_each_file_that_names_a_missing_action_has_its_error_and_the_graph_keeps_the_cores(compile_files):
+    files = {f"definitions/{name}.sqlx": VIEW + '${ref("absent")}' for name in "ab"}
+    compilation = compile_files(files, schemaSuffix="dev", tablePrefix="my")
+    assert [(error.path, error.line) for error in compilation.errors] == [(path, 3) for path in files]
+    assert len(compilation.graph["graphErrors"]["compilationErrors"]) == 4

@@ -28,6 +28,7 @@ def git_project(tmp_path_factory):
         }
     )
     project.commit({"definitions/log.sqlx": f'config {{ type: "table" }}\n{ENDLESS_QUERY}'}, branch="slow")
+    project.commit({"definitions/typo.sqlx": 'SELECT * FROM ${ref("ordres")}'}, branch="broken")
     return project
 
 

@@ -38,6 +38,11 @@ def test_an_unknown_setting_is_named(make_engine):
         make_engine().compile(Source("main", {"schemaPrefix": "dev"}))
 
 
+def test_a_missing_action_gives_one_plain_error(make_engine):
+    [error] = make_engine().compile(Source("broken")).errors
+    assert error.message == "Could not resolve “ordres”: no action or declaration has that name."
+
+
 def test_a_workspace_compiles_without_a_commit(make_engine, catalogue):
     catalogue.create_workspace("sales", "slow")
     compilation = make_engine().compile(Source("main", workspace="slow"))

@@ -201,7 +201,8 @@ class Dataform:
             "dataformCoreVersion": compilation.core_version,
             "resolvedGitCommitSha": "" if workspace else compilation.commits[0].sha,
             "compilationErrors": [
-                {"message": each.message, "path": each.path} for each in compilation.errors
+                {"message": each["message"], "path": each.get("fileName", "")}
+                for each in compilation.graph.get("graphErrors", {}).get("compilationErrors", ())
             ],
         }
         repository.results[result_id] = checked(dataform_v1.CompilationResult, message), compilation
