@@ -14,12 +14,12 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
+from scheduling.spans import UNITS, in_words
 from scheduling.zones import find_zone
 
 register = template.Library()
 
 HIGHLIGHT_UP_TO = 30_000  # characters; colouring more would slow the page
-UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 @register.simple_tag
@@ -34,9 +34,9 @@ def badge(state: str, label: str = "") -> SafeString:
 
 
 @register.simple_tag
-def pane(view: str, *args: object) -> SafeString:
+def pane(view: str, *args: object, **query: str) -> SafeString:
     """A link's attributes: it opens in the side pane or, without JavaScript, as a page."""
-    url = reverse(view, args=args)
+    url = reverse(view, args=args, query=query)
     return format_html('href="{0}" hx-get="{0}" hx-target="#pane"', url)
 
 
@@ -66,19 +66,7 @@ def moment_in_both(value: datetime | None, zone: str) -> str:
 
 @register.filter
 def duration(value: timedelta | None) -> str:
-    if not isinstance(value, timedelta):
-        return "—"
-    seconds = abs(value.total_seconds())
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 10:
-        return f"{seconds:.1f} s"
-    parts: list[str] = []
-    for unit, size in UNITS:
-        amount, seconds = divmod(seconds, size)
-        if amount or parts:
-            parts.append(f"{amount:.0f} {unit}" if amount else "")
-    return " ".join(parts[:2]).strip()
+    return in_words(value) if isinstance(value, timedelta) else "—"
 
 
 @register.filter

@@ -1,7 +1,6 @@
 // Small additions to pages that all work without it.
 
 const pane = document.getElementById("pane");
-const trouble = document.getElementById("trouble");
 
 function on(type, selector, handle) {
   document.addEventListener(type, (event) => {
@@ -9,10 +8,6 @@ function on(type, selector, handle) {
     if (element) handle(element, event);
   });
 }
-
-document.addEventListener("htmx:configRequest", ({ detail }) => {
-  detail.headers["X-CSRFToken"] = document.body.dataset.csrfToken;
-});
 
 // The side pane
 
@@ -22,8 +17,10 @@ document.addEventListener("htmx:afterSwap", ({ detail }) => {
   if (!pane.open) pane.showModal();
   const problem = pane.querySelector("[role=alert], [aria-invalid=true]");
   problem?.scrollIntoView({ block: "center" });
-  const field = pane.querySelector("input[aria-invalid=true]") ?? pane.querySelector(".pane-body > :not(details) input[type=text]:enabled");
-  field?.focus({ preventScroll: Boolean(problem) });
+  const start = ["[aria-invalid=true]:not(fieldset)", ".pane-body :is([type=text], [type=file], select):enabled", "[data-close]"]
+    .flatMap((selector) => [...pane.querySelectorAll(selector)])
+    .find((control) => control.checkVisibility());
+  start.focus({ preventScroll: Boolean(problem) });
 });
 on("click", "#pane [data-close]", (_, event) => {
   event.preventDefault();
@@ -38,6 +35,20 @@ pane?.addEventListener("cancel", (event) => {
   // Escape is easily pressed by mistake. Closing a file chooser sends this event too.
   if (event.target === pane && "typed" in pane.dataset && !confirm("Discard what you typed?")) event.preventDefault();
 });
+on("htmx:xhr:progress", "#pane form[enctype]", (form, { detail }) => {
+  if (detail.total) form.querySelector("progress").value = detail.loaded / detail.total;
+});
+
+// Menus. The browser closes them on Escape, and gives the focus back.
+
+document.addEventListener(
+  "toggle",
+  ({ target }) => target.matches(".menu:popover-open:not(:focus-within)") && target.querySelector("a, button")?.focus(),
+  { capture: true }, // it does not bubble
+);
+document.addEventListener("keyup", ({ key }) => {
+  if (key === "Tab") document.querySelector(".menu:popover-open:not(:focus-within)")?.hidePopover();
+});
 
 // Regions that refresh themselves leave the reader alone.
 
@@ -46,13 +57,14 @@ const isPoll = (element) => element.getAttribute("hx-trigger")?.startsWith("ever
 function isInUse(region) {
   const selection = getSelection();
   return (
-    region.querySelector(":popover-open, :active, .htmx-request, input:focus, select:focus") ||
+    pane.open || // on closing, it gives the focus back to the link that opened it
+    region.querySelector(":popover-open, :active, .htmx-request, input:focus, .search:focus-within") ||
     (!selection.isCollapsed && region.contains(selection.anchorNode))
   );
 }
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  if (isPoll(event.target) && (document.hidden || pane?.open)) event.preventDefault();
+  if (isPoll(event.target) && (document.hidden || pane.open)) event.preventDefault();
 });
 
 const lastAnswer = {};
@@ -67,44 +79,57 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   rememberPlace(region);
 });
 
+// The parts of a region that hold state, under names that survive a swap even if rows come and go.
+function namedParts(region) {
+  const parts = new Map();
+  const counts = new Map();
+  for (const part of region.querySelectorAll("a, button, details, summary, .table, .code")) {
+    const purpose = ["href", "formaction", "popovertarget"].map((name) => part.getAttribute(name));
+    const kind = `${part.tagName} ${purpose}`;
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+    parts.set(`${kind} ${counts.get(kind)}`, part);
+  }
+  return parts;
+}
+
 // A swap replaces the elements, so carry over what was unfolded, scrolled or focused.
 function rememberPlace(region) {
-  const KEPT = "details, .table, .code, a, button";
-  const name = (element, index) => `${element.tagName} ${index}`;
-  const group = (root) => Object.values(Object.groupBy(root.querySelectorAll(KEPT), (element) => element.tagName));
   const states = new Map();
-  for (const elements of group(region)) {
-    elements.forEach((element, index) => {
-      const { open, scrollLeft, scrollTop } = element;
-      const focused = element === document.activeElement && element.outerHTML;
-      states.set(name(element, index), { open, scrollLeft, scrollTop, focused });
-    });
+  for (const [name, part] of namedParts(region)) {
+    const { open, scrollLeft, scrollTop } = part;
+    states.set(name, { open, scrollLeft, scrollTop, focused: part === document.activeElement });
   }
+  const hadFocus = region.contains(document.activeElement);
   const parent = region.parentElement;
   const place = [...parent.children].indexOf(region);
   queueMicrotask(() => {
-    for (const elements of group(parent.children[place])) {
-      elements.forEach((element, index) => {
-        const state = states.get(name(element, index));
-        if (!state) return;
-        if (state.open !== undefined) element.open = state.open;
-        if (state.scrollLeft || state.scrollTop) element.scrollTo(state.scrollLeft, state.scrollTop);
-        if (state.focused === element.outerHTML) element.focus({ preventScroll: true });
-      });
+    for (const [name, part] of namedParts(parent.children[place])) {
+      const { open, scrollLeft, scrollTop, focused } = states.get(name) ?? {};
+      if (open !== undefined) part.open = open;
+      if (scrollLeft || scrollTop) part.scrollTo(scrollLeft, scrollTop);
+      if (focused) part.focus({ preventScroll: true });
     }
+    const isGone = hadFocus && document.activeElement === document.body;
+    if (isGone) document.getElementById("content").focus({ preventScroll: true });
   });
 }
 
 // A failed request is never silent.
 
+const READING_TIME = 8000; // milliseconds for which no background refresh may clear a message
+const trouble = Object.assign(document.createElement("p"), { id: "trouble", className: "notice error", role: "alert", popover: "manual" });
+let reportedAt;
+
 function report(message) {
+  reportedAt = Date.now();
   trouble.textContent = message;
-  trouble.togglePopover(false); // showing it anew puts it above an open pane
-  trouble.togglePopover(true);
+  (pane?.open ? pane : document.body).append(trouble); // screen readers hear nothing from behind an open pane
+  trouble.showPopover();
 }
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  if (detail.successful) trouble.togglePopover(false);
+  const isUnread = isPoll(detail.requestConfig.elt) && Date.now() - reportedAt < READING_TIME;
+  if (detail.successful && !isUnread) trouble.remove();
 });
 document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   const answer = new DOMParser().parseFromString(xhr.responseText, "text/html");
@@ -138,6 +163,7 @@ on("click", "[data-add-row]", (button) => {
 });
 on("click", "[data-remove-row]", (button) => {
   const row = button.parentElement;
+  row.parentElement.querySelector("[data-add-row]").focus();
   if (row.parentElement.querySelectorAll("div").length > 1) row.remove();
   else row.querySelectorAll("input").forEach((input) => (input.value = ""));
 });
