@@ -1,16 +1,23 @@
-"""Running graphs on a real warehouse, with a journal that is kept in memory."""
+"""Compiled graphs, and runs of them on any engine, with a journal that is kept in memory."""
 
+import json
 import tempfile
+import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
-from scheduling.engines.base import ActionReport, Run, Source
+from scheduling.engines.base import ActionReport, ActionState, Compilation, Run, Source
 from scheduling.engines.builtin import runner
 from scheduling.engines.builtin.compiler import compile_project
 from scheduling.engines.builtin.project import read_folder
 from scheduling.graph import Graph, Selection
 from scheduling.targets import Target
 from tests.support.git import SETTINGS, shared_cache, write_files
+
+ENDLESS_QUERY = """SELECT MAX(a * b + c) AS n
+FROM UNNEST(GENERATE_ARRAY(1, 9000)) AS a, UNNEST(GENERATE_ARRAY(1, 9000)) AS b,
+  UNNEST(GENERATE_ARRAY(1, 9000)) AS c"""
 
 
 def target(name):
@@ -45,46 +52,89 @@ def graph_of(*tables, **sections):
     return {"projectConfig": {"defaultDatabase": "shop"}, "tables": list(tables), **sections}
 
 
-class MemoryRun:
-    """A run and its journal. Each `advance` goes on from what the journal holds."""
+def plan(compilation, source=None, selection=None, *, key=None, **options):
+    """A new run of a compilation."""
+    assert not compilation.errors
+    graph = Graph(compilation.graph)
+    actions = graph.select(selection or Selection())
+    source = source or Source("")
+    return Run(
+        key=key or uuid.uuid4().hex,
+        graph=graph,
+        actions=actions,
+        reports={action.target: ActionReport(action.target) for action in actions},
+        source=replace(source, commitish=compilation.commits[0].sha if compilation.commits else ""),
+        remote_compilation=compilation.remote_name,
+        **options,
+    )
 
-    def __init__(self, compiled, selection=None, **options):
-        self.graph = Graph(compiled)
-        self.actions = self.graph.select(selection or Selection())
-        self.options = {"key": uuid.uuid4().hex, **options}
-        self.reports = {each.target: ActionReport(each.target) for each in self.actions}
-        self.writes = []
-        self.cancelled = False
 
-    def advance(self, warehouse):
-        run = Run(
-            graph=self.graph,
-            actions=self.actions,
-            reports=dict(self.reports),
-            source=Source("main"),
-            **self.options,
-        )
-        runner.advance(run, warehouse, self)
-        return self
+class Driver:
+    """A run and its journal. Each step goes on from what the journal holds."""
+
+    def __init__(self, engine, run):
+        self.engine = engine
+        self.run = run
+        self.recorded = []  # a list of reports for each write
+        self.cancel_when = lambda: False
 
     def record(self, reports):
-        self.writes.append(list(reports))
-        self.reports |= {report.target: report for report in reports}
+        self.recorded.append(list(reports))
+        self.run = replace(self.run, reports={**self.run.reports, **{each.target: each for each in reports}})
+
+    def note(self, notes):
+        self.run = replace(self.run, notes=json.loads(json.dumps(notes)))
+
+    def replace_compilation(self, remote_name):
+        self.run = replace(self.run, remote_compilation=remote_name)
 
     def cancel_requested(self):
-        return self.cancelled
+        return self.cancel_when()
 
-    def __getitem__(self, name):
-        [report] = [report for each, report in self.reports.items() if each.name == name]
-        return report
+    def cancel(self):
+        self.cancel_when = lambda: True
+
+    def step(self):
+        return self.engine.advance(self.run, self)
+
+    def finish(self, *, seconds=30, pause=0.02):
+        deadline = time.monotonic() + seconds
+        while self.step() is not None:
+            assert time.monotonic() < deadline, f"The run is stuck at {self.states}."
+            time.sleep(pause)
+        return self
+
+    def retry(self):
+        again = (ActionState.FAILED, ActionState.SKIPPED)
+        failed = [report for report in self.run.reports.values() if report.state in again]
+        self.record([ActionReport(report.target, attempt=report.attempt + 1) for report in failed])
+        return self
+
+    @property
+    def reports(self):
+        return {target.name: report for target, report in self.run.reports.items()}
 
     @property
     def states(self):
-        return {each.name: report.state for each, report in self.reports.items()}
+        return {name: report.state.value for name, report in self.reports.items()}
 
     @property
     def errors(self):
-        return {each.name: report.error for each, report in self.reports.items() if report.error}
+        return {name: report.error for name, report in self.reports.items() if report.error}
+
+    def __getitem__(self, name):
+        return self.reports[name]
+
+
+class MemoryRun(Driver):
+    """A run of a graph by the built-in runner, which may be given another warehouse each time."""
+
+    def __init__(self, compiled, selection=None, **options):
+        super().__init__(None, plan(Compilation(compiled), selection=selection, **options))
+
+    def advance(self, warehouse):
+        runner.advance(self.run, warehouse, self)
+        return self
 
 
 def run_cleanly(compiled, warehouse, **options):

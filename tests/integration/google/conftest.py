@@ -12,8 +12,8 @@ from tests.support.git import SETTINGS, GitProject
 from tests.support.google.accounts import OAUTH_CLIENT
 from tests.support.google.cloud import QUICK, google_cloud, unthrottled
 from tests.support.google.dataform import LOCATION
-from tests.support.google.runs import ENDLESS_QUERY, Driver, plan
 from tests.support.google.scheduler import GoogleShop, schedule_at_google
+from tests.support.runs import ENDLESS_QUERY, Driver, plan
 
 
 @pytest.fixture(scope="session")

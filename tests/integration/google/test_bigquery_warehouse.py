@@ -12,7 +12,7 @@ from scheduling.targets import Target
 from scheduling.warehouses.base import Job, Metadata
 from scheduling.warehouses.bigquery import MAX_PREVIEW_BYTES, BigQueryWarehouse
 from tests.support.google.bigquery import BYTES_BILLED
-from tests.support.google.runs import ENDLESS_QUERY
+from tests.support.runs import ENDLESS_QUERY
 
 ORDERS = Target("shop", "sales", "orders")
 INSERT = Job("insert", f"INSERT INTO {ORDERS.sql} (id) VALUES (2)")

@@ -89,7 +89,7 @@ def test_a_poll_that_finds_no_change_records_nothing_and_cancel_reaches_google(s
     driver.recorded.clear()
     assert driver.step() >= 1
     assert driver.recorded == []
-    driver.cancel_when = lambda: True
+    driver.cancel()
     assert driver.finish().states["log"] == "cancelled"
     [invocation] = repository.invocations.values()
     assert invocation.cancelled.is_set()

@@ -23,7 +23,7 @@ def test_alert_sample_diff_and_rollback(hosted, owner_client):
         destination_save(actor=COMMAND_LINE, destination=destination)
         sha = hosted.git.commit(LARGE_ID)
         failed = hosted.run(workflow)
-        assert failed.actions.get(state="failed").details == {"sample": [{"id": 4711}]}
+        assert failed.actions.get(state="failed").details == {"sample": [[["id", 4711]]]}
         page = owner_client.get(failed.get_absolute_url()).text
         assert "<ins>+SELECT 4711 AS id</ins>" in page
         for tab in ("graph/", "timeline/"):

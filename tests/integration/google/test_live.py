@@ -24,7 +24,7 @@ from scheduling.graph import Selection
 from scheduling.warehouses.base import Job
 from scheduling.warehouses.bigquery import BigQueryWarehouse
 from tests.support.google.cloud import unthrottled
-from tests.support.google.runs import Driver, plan
+from tests.support.runs import Driver, plan
 
 pytestmark = pytest.mark.opt_in
 

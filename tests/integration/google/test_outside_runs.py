@@ -9,8 +9,8 @@ from scheduling.models import GoogleSync, Run, WorkflowConfig
 from scheduling.services import outside_runs
 from scheduling.services.runs import run_cancel, run_delete
 from tests.support.google.bigquery import BYTES_BILLED
-from tests.support.google.runs import ENDLESS_QUERY
 from tests.support.google.scheduler import RUNNER, finish, publish
+from tests.support.runs import ENDLESS_QUERY
 from tests.support.scheduler import BREAKS_WHEN_RUN, fresh, tick, work
 
 CREATE = "dataform.workflowInvocations.create"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from scheduling.errors import Abandoned, TryLater, UnknownOutcome
 from tests.support.google.cloud import QUICK
-from tests.support.google.runs import Driver
+from tests.support.runs import Driver
 
 CREATE = "dataform.workflowInvocations.create"
 # With this, a create that got no answer has settled as soon as it is sent.
@@ -95,7 +95,7 @@ def test_cancel_waits_to_learn_whether_the_run_started(google, start):
     driver = start()
     google.inject(CREATE, after_work=True)
     driver.step()
-    driver.cancel_when = lambda: True
+    driver.cancel()
     assert driver.finish().run.notes["invocations"]
 
 

@@ -14,8 +14,8 @@ from scheduling.services.runs import run_cancel, run_delete
 from scheduling.warehouses.base import Job
 from tests.support.google.bigquery import BYTES_BILLED
 from tests.support.google.cloud import SERVER_ACCOUNT
-from tests.support.google.runs import ENDLESS_QUERY
 from tests.support.google.scheduler import RUNNER, connect, finish, on_bigquery
+from tests.support.runs import ENDLESS_QUERY
 from tests.support.scheduler import fresh, work
 from tests.support.servers import eventually
 

@@ -44,7 +44,7 @@ def test_each_kind_of_action_in_a_compiled_project_ends_as_it_should(warehouse):
         **dict.fromkeys(["copy", "total", "log"], "succeeded"),
         **{"off": "disabled", unique: "failed"},
     }
-    assert run[unique].details == {"failing_rows": 1, "sample": [{"n": 2, "index_row_count": 2}]}
+    assert run[unique].details == {"failing_rows": 1, "sample": [[["n", 2], ["index_row_count", 2]]]}
     assert (rows(warehouse, "total"), rows(warehouse, "log")) == ([(5,)], [(7,)])
     assert warehouse.describe(target("off")) is None
 

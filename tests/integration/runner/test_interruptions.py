@@ -118,7 +118,7 @@ def test_a_process_that_lost_the_run_neither_waits_for_nor_cancels_nor_starts_jo
 
     released.set()
     for thread in threading.enumerate():
-        if run.options["key"] in thread.name:
+        if run.run.key in thread.name:
             thread.join()
     assert [job.script for job in watched.jobs] == ["SELECT 1"]
 
@@ -158,7 +158,7 @@ def test_cancel_interrupts_running_sql_and_starts_nothing_more(warehouse):
         graph_of(table("slow", ENDLESS), table("queued"), table("next", after=["slow"])), max_parallel=1
     )
 
-    run.advance(Watched(warehouse, before=lambda job: setattr(run, "cancelled", True)))
+    run.advance(Watched(warehouse, before=lambda job: run.cancel()))
 
     assert run.states == {"slow": "cancelled", "queued": "cancelled", "next": "skipped"}
     assert warehouse.list_tables() == []
@@ -167,7 +167,7 @@ def test_cancel_interrupts_running_sql_and_starts_nothing_more(warehouse):
 def test_a_job_that_finished_despite_the_cancel_succeeded(warehouse):
     asked = threading.Event()
     run = MemoryRun(graph_of(table("a"), table("b", after=["a"])))
-    watched = Watched(warehouse, after=lambda job: setattr(run, "cancelled", True) or asked.wait(10))
+    watched = Watched(warehouse, after=lambda job: run.cancel() or asked.wait(10))
     watched.cancel = lambda job_id: asked.set()
 
     assert run.advance(watched).states == {"a": "succeeded", "b": "cancelled"}
@@ -180,7 +180,7 @@ def test_a_run_cancelled_while_nobody_held_it_learns_what_its_jobs_did(warehouse
     run_cleanly(APPEND, warehouse)
     run = crashed(APPEND, warehouse, **{moment: crash})
     left = run["t"]
-    run.cancelled = True
+    run.cancel()
     watched, stopped = Watched(warehouse), set()
     watched.cancel = stopped.add
 

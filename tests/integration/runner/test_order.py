@@ -59,7 +59,7 @@ def test_actions_wait_for_all_upstream_and_are_skipped_after_any_failure(shared_
         elif role != "unselected":
             expected[name] = "failed" if role == "fails" else "succeeded"
     assert run.states == expected
-    ran = {each.name: report for each, report in run.reports.items() if report.started_at}
+    ran = {name: report for name, report in run.reports.items() if report.started_at}
     for name, report in ran.items():
         assert all(ran[each].finished_at <= report.started_at for each in upstream[name] & ran.keys())
         at_once = [
@@ -92,8 +92,8 @@ def test_finished_actions_are_left_alone_and_a_failed_one_still_blocks(warehouse
 def test_reports_share_transactions_but_the_first_is_not_kept_waiting(warehouse):
     run = run_cleanly(graph_of(*(table(f"t{number}", type="view") for number in range(100))), warehouse)
 
-    assert {report.state for report in run.writes[0]} == {"running"}
-    assert len(run.writes) < 100
+    assert {report.state for report in run.recorded[0]} == {"running"}
+    assert len(run.recorded) < 100
 
 
 def test_a_finished_action_is_recorded_while_another_still_runs(warehouse):

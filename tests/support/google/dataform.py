@@ -19,8 +19,8 @@ from scheduling.google.records import RemoteOptions, id_of
 from scheduling.google.reports import report_to_api, timing_to_api
 from scheduling.graph import Graph
 from tests.support.git import shared_cache
-from tests.support.google.runs import Driver, plan
 from tests.support.google.server import ApiError, page, route
+from tests.support.runs import Driver, plan
 
 PROJECT, PROJECT_NUMBER, LOCATION = "shop", "123456789", "europe-west1"
 PARENT = f"/v1/projects/{PROJECT}/locations/{LOCATION}"
