@@ -23,6 +23,9 @@ T = TypeVar("T")
 
 QUOTA_SECONDS = 30
 OUTAGE_SECONDS = 10
+# Such as dataform.repositories.list, but no part of a host name or an email address.
+PERMISSION = re.compile(r"(?<![\w@.-])[a-z]+\.(?!googleapis\.)\w+\.\w+(?!\.?[\w@-])")
+SERVICE_AGENT = "@gcp-sa-"  # in the address of an account that Google itself acts as
 # The first pattern that fits a permission gives the least role that holds it.
 ROLES = {
     "dataform.*.get": "roles/dataform.viewer",
@@ -123,8 +126,8 @@ def _api_error(error: GoogleAPICallError, identity: Identity) -> Exception:
 
 
 def _denial(message: str, who: object) -> str:
-    roles = filter(None, map(role_for, re.findall(r"\b[a-z]+\.\w+\.\w+", message)))
-    if role := next(roles, None):
+    role = next(filter(None, map(role_for, PERMISSION.findall(message))), None)
+    if role and SERVICE_AGENT not in message:  # then it is the agent that lacks a role
         return f"A project owner must grant {role} to {who}. {message}"
     return f"Google Cloud refused {who}. {message}"
 
@@ -140,10 +143,11 @@ def _auth_error(error: GoogleAuthError, identity: Identity) -> Exception:
     with suppress(IndexError, KeyError, TypeError, ValueError):
         reply = json.loads(error.args[1])["error"]
         message, status = reply["message"], reply["code"]
-    outage = status == 429 or status >= 500 or "<html" in str(error).lower()  # a gateway's error page
-    if outage or error.retryable or isinstance(error, TransportError):
+    # An organisation may end its members' sessions after some hours.
+    expired = "invalid_grant" in message or message.startswith("Reauthentication is needed")
+    if status == 429 or status >= 500 or (not expired and _went_unanswered(error, identity)):
         return Unavailable("no access token could be had.", may_have_arrived=False)
-    if isinstance(identity.source, UserGrant) and "invalid_grant" in message:
+    if expired and isinstance(identity.source, UserGrant):
         return Failure(
             f"The access to BigQuery that {identity.source} gave was revoked or has expired. "
             f"{identity.source} must authorise it again, or an admin must attach their own credentials "
@@ -157,3 +161,17 @@ def _auth_error(error: GoogleAuthError, identity: Identity) -> Exception:
         f"Google did not accept the sign-in of {identity.source} ({message}). "
         "An owner must check the credentials, and replace them if they were deleted or disabled."
     )
+
+
+def _went_unanswered(error: GoogleAuthError, identity: Identity) -> bool:
+    """Google refuses a token in JSON. Any other reply comes from a gateway on the way to it."""
+    if error.retryable or isinstance(error, TransportError) or "<html" in str(error).lower():
+        return True
+    match error.args:
+        case [TransportError(args=[_])]:  # from the metadata server, whose refusals come with its reply
+            return True
+        case [_, str(reply)]:
+            return not reply.lstrip().startswith("{")
+        case [str()]:  # for a person's token, google-auth keeps the text of the reply but not its status
+            return isinstance(identity.source, UserGrant)
+    return False

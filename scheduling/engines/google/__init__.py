@@ -1,0 +1,1 @@
+"""The engine that drives Google Dataform, and the catalogue of what a project there holds."""

@@ -25,7 +25,7 @@ from scheduling.google.records import (
     id_of,
     settings_from_api,
 )
-from scheduling.graph import Graph
+from scheduling.graph import Graph, Json
 
 PERMISSIONS = {
     "dataform.compilationResults.create": "compile",
@@ -35,7 +35,6 @@ PERMISSIONS = {
     "dataform.releaseConfigs.update": "take over release schedules",
     "dataform.workflowConfigs.update": "take over workflow schedules",
 }
-ONLY_DISABLED = {"paths": ["disabled"]}  # without a mask, Google would erase every other field
 
 
 class Catalogue:
@@ -72,10 +71,7 @@ class Catalogue:
         name = self._api.name(repository, "releaseConfigs", release)
         current = self._api.call(self._client.get_release_config, name=name)
         if current.get("disabled", False) != disabled:
-            config = {"name": name, "git_commitish": current["gitCommitish"], "disabled": disabled}
-            self._api.call(
-                self._client.update_release_config, release_config=config, update_mask=ONLY_DISABLED
-            )
+            self._update_release(name, current, disabled=disabled)
 
     def compile_release(self, repository: str, release: str) -> None:
         """Do what Google's schedule does: compile a release and, if it has no errors, make that live."""
@@ -83,13 +79,7 @@ class Catalogue:
         result = send_compile(self._api, repository, {"release_config": name})
         if not result.get("compilationErrors"):
             current = self._api.call(self._client.get_release_config, name=name)
-            config = {
-                "name": name,
-                "git_commitish": current["gitCommitish"],
-                "release_compilation_result": result["name"],
-            }
-            mask = {"paths": ["release_compilation_result"]}
-            self._api.call(self._client.update_release_config, release_config=config, update_mask=mask)
+            self._update_release(name, current, release_compilation_result=result["name"])
 
     def set_workflow_disabled(self, repository: str, workflow: str, *, disabled: bool) -> None:
         """Stop or restart Google's own schedule. Harmless to repeat."""
@@ -97,9 +87,8 @@ class Catalogue:
         current = self._api.call(self._client.get_workflow_config, name=name)
         if current.get("disabled", False) != disabled:
             config = {"name": name, "release_config": current["releaseConfig"], "disabled": disabled}
-            self._api.call(
-                self._client.update_workflow_config, workflow_config=config, update_mask=ONLY_DISABLED
-            )
+            mask = {"paths": ["disabled"]}
+            self._api.call(self._client.update_workflow_config, workflow_config=config, update_mask=mask)
 
     def invocations(self, repository: str, *, since: datetime) -> list[RemoteInvocation]:
         """Those that started at or after a time, oldest first. Formbeat's own have a `run_key`."""
@@ -151,6 +140,11 @@ class Catalogue:
         name = self._api.name(repository, "workspaces", workspace)
         with tolerate(HTTPStatus.NOT_FOUND):
             self._api.call(self._client.delete_workspace, name=name)
+
+    def _update_release(self, name: str, current: Json, **changes: object) -> None:
+        config = {"name": name, "git_commitish": current["gitCommitish"], **changes}
+        mask = {"paths": list(changes)}  # without one, Google would erase every other field
+        self._api.call(self._client.update_release_config, release_config=config, update_mask=mask)
 
     def _missing_roles(self, repository: str) -> list[str]:
         reply = self._api.call(

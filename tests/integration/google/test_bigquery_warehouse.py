@@ -145,7 +145,7 @@ def test_only_missing_datasets_are_created(google, warehouse):
 def test_metadata_reaches_nested_columns_and_keeps_what_it_does_not_mention(google, warehouse):
     tag = "projects/shop/locations/us/taxonomies/1/policyTags/2"
     warehouse.set_metadata(ORDERS, Metadata("Every order", {("id",): "Its number"}, labels={"team": "sales"}))
-    city = ("address", "city")
+    city = ("Address", "CITY")  # BigQuery's names ignore case
     warehouse.set_metadata(ORDERS, Metadata(columns={city: "Where to"}, policy_tags={city: (tag,)}))
     table = warehouse.describe(ORDERS)
     assert (table.description, table.columns[0].description) == ("Every order", "Its number")
