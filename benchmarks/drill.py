@@ -85,16 +85,17 @@ def judge(due_times: list[datetime], runs: list[Run], appended: dict[str, list[d
     doubled = sum(len(same) - (due_at in due_times) for (_, due_at), same in by_due_time.items())
     for workflow, moments in appended.items():
         own = [run for due_at in due_times for run in by_due_time[workflow, due_at]]
-        writers = Counter(next((run for run in own if _was_running(run, at)), None) for at in moments)
-        doubled += writers.pop(None, 0) + sum(rows - 1 for rows in writers.values())
+        writers = set(filter(None, (_running_at(at, own) for at in moments)))
+        doubled += len(moments) - len(writers)  # a run's further rows, and rows from no run at all
         kept |= {(workflow, run.due_at) for run in writers if run.state == "succeeded" and run.has_due_time}
     stuck = {(run.workflow, run.due_at) for run in runs if run.finished_at is None}
     expected = {(workflow, due_at) for workflow in appended for due_at in due_times}
     return Verdict(len(expected - kept - stuck), doubled, len(stuck))
 
 
-def _was_running(run: Run, at: datetime) -> bool:
-    return run.started_at is not None and run.started_at <= at <= (run.finished_at or at)
+def _running_at(at: datetime, runs: list[Run]) -> Run | None:
+    running = (run for run in runs if run.started_at and run.started_at <= at <= (run.finished_at or at))
+    return next(running, None)
 
 
 class Drill:

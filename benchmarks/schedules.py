@@ -59,9 +59,8 @@ def _formbeat(bench: Bench, names: list[str]) -> list[float]:
             every=0.5,
         )
     ran = [name for (name,) in server.formbeat.query(RAN_ONCE)]
-    return [began - due.timestamp() for began in server.read_clocks(ran)] + [math.inf] * (
-        len(names) - len(ran)
-    )
+    lags = [began - due.timestamp() for began in server.read_clocks(ran)]
+    return lags + [math.inf] * (len(names) - len(ran))
 
 
 def _airflow(bench: Bench, names: list[str]) -> list[float]:
