@@ -56,7 +56,7 @@ app.conf.update(
     result_expires=None,
     task_publish_retry=False,
     worker_pool="threads",
-    worker_concurrency=sum(settings.WORKER_SLOTS.values()) + HOUSEKEEPING_THREADS,
+    worker_concurrency=sum(settings.WORKER_SLOTS.values()) * len(Queue) + HOUSEKEEPING_THREADS,
     worker_prefetch_multiplier=0,  # a prompt is over at once if there is no slot, so none ever queues up
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,

@@ -22,6 +22,9 @@ def main() -> None:
 def _run_django_command() -> None:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
+    from django.db import OperationalError
+
+    from scheduling.errors import Failure
 
     os.umask(0o077)  # the data folder may be one that others can list
     os.environ["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
@@ -29,4 +32,9 @@ def _run_django_command() -> None:
         import_module("dashboard.settings")
     except (ImproperlyConfigured, OSError) as error:
         sys.exit(f"Formbeat can't start: {error}")
-    execute_from_command_line()
+    try:
+        execute_from_command_line()
+    except Failure as failure:
+        sys.exit(str(failure))
+    except OperationalError as error:
+        sys.exit(f"Formbeat can't use its database: {error}")

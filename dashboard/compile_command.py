@@ -35,8 +35,7 @@ def main(argv: list[str]) -> int:
         print(failure, file=sys.stderr)
         return 1
     for error in compilation.errors:
-        place = ":".join(str(part) for part in (error.path, error.line) if part)
-        print(f"{place}: {error.message}" if place else error.message, file=sys.stderr)
+        print(error, file=sys.stderr)
     if as_json:
         print(json.dumps(compilation.graph))
     elif not compilation.errors:

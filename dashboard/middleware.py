@@ -3,7 +3,7 @@ from collections.abc import Callable
 from django.http import HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.utils import timezone
-from django.utils.cache import add_never_cache_headers
+from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRedirect
 
 from dashboard.views.base import Request
@@ -17,12 +17,15 @@ def htmx_redirects(get_response: Handler) -> Handler:
     def middleware(request: Request) -> HttpResponseBase:
         response = get_response(request)
         if request.htmx and isinstance(response, HttpResponseRedirect):
-            response = HttpResponseClientRedirect(response.url)
-        # One address has a page and a fragment, and both go stale: Back must show neither from a cache.
-        add_never_cache_headers(response)
+            return HttpResponseClientRedirect(response.url)
         return response
 
     return middleware
+
+
+def never_cached(get_response: Handler) -> Handler:
+    """Pages hold secrets and live state, and one address has a page and a fragment: Back must ask again."""
+    return never_cache(get_response)
 
 
 def display_time_zone(get_response: Handler) -> Handler:

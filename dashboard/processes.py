@@ -22,7 +22,6 @@ from waitress.server import create_server
 
 from dashboard.api import waiting
 from dashboard.celery import app
-from scheduling.errors import Failure
 from scheduling.models import Queue
 from scheduling.services import backends, leases, prompts, workers
 
@@ -95,10 +94,7 @@ def worker(queues: Sequence[str], pulse_file: Path | None = None) -> Callable[[]
                 self.entry.cancel()
 
     if Queue.DUCKDB in queues:
-        try:
-            _until_exit.enter_context(workers.sole_use_of_duckdb())
-        except Failure as failure:
-            raise CommandError(failure) from None
+        _until_exit.enter_context(workers.sole_use_of_duckdb())
     app.steps["consumer"].add(Pulse)
     controller = app.WorkController(
         queues=list(queues),

@@ -1,6 +1,7 @@
 """Django's settings. docs/settings.md describes the FORMBEAT_* variables that they read."""
 
 import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from dashboard.home import data_folder, stored_secret
+from scheduling.google.connection import Endpoints
 
 django_stubs_ext.monkeypatch()  # lets annotations subscript Django's generic classes
 
@@ -18,13 +20,16 @@ env = environ.Env()
 env.prefix = "FORMBEAT_"
 
 
-def number(name: str, *, default: int, least: int = 1) -> int:
-    text = env.str(name, default="").strip() or str(default)
-    if not text.isdecimal() or int(text) < least:
-        raise ImproperlyConfigured(
-            f"FORMBEAT_{name} must be a whole number, {least} or more, and not “{text}”."
-        )
-    return int(text)
+def checked(name: str, pattern: str, expected: str, *, default: str = "") -> str:
+    """A variable's text. An error never quotes it, since an address can hold a password."""
+    text = env.str(name, default="").strip()
+    if text and not re.fullmatch(pattern, text):
+        raise ImproperlyConfigured(f"FORMBEAT_{name} must be {expected}.")
+    return text or default
+
+
+def positive(name: str, *, default: int) -> int:
+    return int(checked(name, r"0*[1-9][0-9]*", "a whole number, 1 or more") or default)
 
 
 DATA_FOLDER = data_folder()
@@ -66,6 +71,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "dashboard.middleware.never_cached",
     "dashboard.middleware.htmx_redirects",
     "dashboard.middleware.display_time_zone",
 ]
@@ -119,7 +125,7 @@ DATABASES: dict[str, Any] = {
         },
     }
 }
-if env.str("DATABASE_URL", default=""):
+if checked("DATABASE_URL", r"postgres(ql)?://.*", "a postgresql:// address"):
     DATABASES["default"] = env.db("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
     # A machine that freezes or vanishes must neither keep its locks nor keep others waiting for an answer.
     DATABASES["default"]["OPTIONS"] = {
@@ -129,9 +135,11 @@ if env.str("DATABASE_URL", default=""):
         "tcp_user_timeout": 20_000,
     } | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-DUCKDB_MEMORY = env.str("DUCKDB_MEMORY", default="2GB")
+DUCKDB_MEMORY = checked(
+    "DUCKDB_MEMORY", r"(?i)[0-9]+(\.[0-9]+)? ?[MGT]i?B", "a size such as 512MB", default="2GB"
+)
 
-REDIS_URL = env.str("REDIS_URL", default="")
+REDIS_URL = checked("REDIS_URL", r"rediss?://.+", "a redis:// or rediss:// address")
 if REDIS_URL:  # so that all web servers count the same failed sign-ins and API calls
     CACHES = {
         "default": {
@@ -141,31 +149,30 @@ if REDIS_URL:  # so that all web servers count the same failed sign-ins and API 
         }
     }
 
-# How many of each kind of work one worker process does at once.
+# How many of each kind of work one worker process does at once, from each of its queues.
 WORKER_SLOTS = {
-    "Run": number("RUN_SLOTS", default=32),
-    "CompilationResult": number("COMPILE_SLOTS", default=4),
+    "Run": positive("RUN_SLOTS", default=32),
+    "CompilationResult": positive("COMPILE_SLOTS", default=4),
     "Errand": 8,
     "GoogleSync": 4,
 }
 
 # Google Cloud
 
+services = [field.name for field in fields(Endpoints)]
+endpoint = rf"({'|'.join(services)})=https?://[^,=\s]+"
+checked("GOOGLE_ENDPOINTS", rf"{endpoint}(,{endpoint})*", f"name=https://… pairs for {', '.join(services)}")
 GOOGLE_ENDPOINTS = env.dict("GOOGLE_ENDPOINTS", default={})  # in place of Google's public ones
 GOOGLE_OAUTH_CLIENT_ID = env.str("GOOGLE_OAUTH_CLIENT_ID", default="")
 GOOGLE_OAUTH_CLIENT_SECRET = env.str("GOOGLE_OAUTH_CLIENT_SECRET") if GOOGLE_OAUTH_CLIENT_ID else ""
 
 # Security
 
-PUBLIC_URL = env.str("URL", default="").rstrip("/")
-if PUBLIC_URL and not re.fullmatch(r"https?://[^/\s]+", PUBLIC_URL):
-    raise ImproperlyConfigured(
-        f"FORMBEAT_URL must look like https://example.com, with no path: “{PUBLIC_URL}”."
-    )
+PUBLIC_URL = checked("URL", r"https?://[^/\s]+/?", "like https://example.com, with no path").rstrip("/")
 HTTPS = PUBLIC_URL.startswith("https://")
-PROXY_COUNT = number("PROXY_COUNT", default=0, least=0)
+PROXY_COUNT = int(checked("PROXY_COUNT", r"[0-9]+", "a whole number", default="0"))
 METRICS_TOKEN = env.str("METRICS_TOKEN", default="")
-API_RATE = number("API_RATE", default=6000)  # requests a minute for each user, as Google allows
+API_RATE = positive("API_RATE", default=6000)  # requests a minute for each user, as Google allows
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(PUBLIC_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = HTTPS
@@ -207,6 +214,9 @@ if env.str("OIDC_CLIENT_ID", default=""):
     }
     SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [provider], "OAUTH_PKCE_ENABLED": True}}
 
+LOG_LEVEL = checked(
+    "LOG_LEVEL", r"(?i)debug|info|warning|error", "debug, info, warning or error", default="info"
+)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -223,7 +233,7 @@ LOGGING = {
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"filters": ["requests"]},
-        "scheduling": {"level": env.str("LOG_LEVEL", default="INFO").upper()},
+        "scheduling": {"level": LOG_LEVEL.upper()},
         "apprise": {"handlers": ["nowhere"], "propagate": False},  # it quotes secret addresses
         "waitress.queue": {"level": "ERROR"},
     },

@@ -10,7 +10,7 @@ from dashboard.admin.base import AuditedAdmin, ReadOnly, ServiceAdmin, admin_act
 from scheduling.actors import Actor
 from scheduling.models import ApiToken, Membership, ServiceAccount, User
 from scheduling.services.audit import audit
-from scheduling.services.repositories import member_delete, member_save
+from scheduling.services.members import member_delete, member_save
 from scheduling.services.tokens import token_revoke
 
 admin.site.unregister(Group)
@@ -32,9 +32,8 @@ class UserAdmin(AuditedAdmin, DjangoUserAdmin[User]):
     ]
 
     def get_readonly_fields(self, request: Any, obj: Any = None) -> Any:
-        return (
-            ["is_active", "is_superuser"] if obj == request.user else []
-        )  # so that one owner always remains
+        # So that one owner always remains.
+        return ["is_active", "is_superuser"] if obj == request.user else []
 
     def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
         return False  # deactivating keeps the user's name on their runs

@@ -9,7 +9,6 @@ from typing import Any
 from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, JsonResponse
 from django.utils import timezone
-from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
 from dashboard.api.errors import ApiError, Status, translate, unsupported
@@ -84,7 +83,7 @@ def for_programs(view: View) -> View:
         except Exception as error:
             return translate(error).response()
 
-    return login_not_required(csrf_exempt(never_cache(guarded)))
+    return login_not_required(csrf_exempt(guarded))
 
 
 def route(**methods: Method) -> View:

@@ -61,10 +61,9 @@ def recent_attempts(
     recent = Q(pk__in=[])
     for pk, since in listed.values_list("pk", Subquery(tenth)):
         recent |= Q(configuration=pk, due_at__gte=since) if since else Q(configuration=pk)
-    history_ends = call.expiry.now - call.expiry.periods.run_life
     found = defaultdict(list)
     for attempt in attempts.filter(recent):
-        if attempt.last_due_at > history_ends:
+        if attempt.last_due_at > call.expiry.history_ends:
             found[attempt.configuration_id].append(attempt)
     return found
 

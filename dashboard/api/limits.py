@@ -28,7 +28,8 @@ def count_request(user: User) -> None:
     try:
         count = cache.incr(key)
     except ValueError:  # the minute's first request
-        cache.add(key, count := 1, timeout=2 * MINUTE)
+        count = 1
+        cache.add(key, count, timeout=2 * MINUTE)
     if count > settings.API_RATE:
         message = f"Each user may send {settings.API_RATE:,} requests a minute."
         raise ApiError(Status.RESOURCE_EXHAUSTED, message, headers={"Retry-After": str(MINUTE - second)})

@@ -10,7 +10,7 @@ from scheduling.graph import Json
 from scheduling.models import Repository, Role
 from scheduling.selectors.access import repositories_for, require
 from scheduling.services.audit import snapshot
-from scheduling.services.editing import lock_repository
+from scheduling.services.editing import lock
 from scheduling.services.repositories import repository_delete, repository_save
 from scheduling.services.workspaces import check_workspace_overrides, workspace_overrides_save
 
@@ -74,7 +74,7 @@ def delete(call: Call) -> None:
     """As at Google, `force` takes the history with it, but never anything that someone set up."""
     repository = call.repository
     require(call.actor, Role.OWNER)
-    lock_repository(repository)
+    lock(repository)
     set_up = {
         "workspaces": repository.workspaces.exists(),
         "release or workflow configurations": repository.configurations.exists(),

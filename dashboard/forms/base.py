@@ -20,6 +20,8 @@ from scheduling.services.audit import settings_fields
 from scheduling.services.editing import Conflict
 
 TABLES_NAMED = 8
+ID_HELP = "Letters, digits, hyphens and underscores."
+SECRET_IS_STORED = "One is stored. Leave this empty to keep it."
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,8 @@ class PaneForm(forms.Form):
     conflict: Conflict | None = None
 
     def layout(self) -> list[Any]:
-        return [
-            field.name for field in self.visible_fields() if field.name != "overwrite"
-        ]  # it has its own place
+        # The question about overwriting has a place of its own.
+        return [field.name for field in self.visible_fields() if field.name != "overwrite"]
 
     @cached_property
     def helper(self) -> FormHelper:
@@ -78,6 +79,10 @@ class PaneForm(forms.Form):
                 self.add_error(name if shown else NON_FIELD_ERRORS, ValidationError(errors))
 
 
+class ReasonForm(PaneForm):
+    reason = forms.CharField(max_length=500, help_text="Everyone who comes across this will see it.")
+
+
 class VersionedForm(PaneForm, forms.ModelForm):
     """Edits a named row, and remembers which version of it the user started from, and what that held."""
 
@@ -90,7 +95,7 @@ class VersionedForm(PaneForm, forms.ModelForm):
         self.stored = self._settings()
         self.initial.update(version=self.instance.version, original=self.stored)
         self.fields["name"].disabled = not self.is_new
-        self.fields["name"].help_text = "Letters, digits, hyphens and underscores." if self.is_new else ""
+        self.fields["name"].help_text = ID_HELP if self.is_new else ""
 
     def full_clean(self) -> None:
         super().full_clean()

@@ -5,7 +5,7 @@ from crispy_forms.layout import Div
 from django import forms
 from django.core.exceptions import ValidationError
 
-from dashboard.forms.base import PaneForm
+from dashboard.forms.base import SECRET_IS_STORED, PaneForm
 from scheduling.errors import Failure
 from scheduling.google.identity import MAX_KEY_BYTES, ServiceAccountKey
 from scheduling.models import GoogleConnection
@@ -32,7 +32,7 @@ class ConnectionForm(PaneForm, forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.private_key:
-            self.fields["key"].help_text = "One is stored. Leave this empty to keep it."
+            self.fields["key"].help_text = SECRET_IS_STORED
 
     def layout(self) -> list[Any]:
         return [Div("project", "location", css_class="row"), "credentials", "key", "impersonate"]

@@ -30,9 +30,8 @@ class RunFilter(django_filters.FilterSet):
     trigger = django_filters.ChoiceFilter(choices=Trigger.choices, empty_label="Any")
     since = DayFilter("created_at", "gte", label="From", widget=DATE)
     until = DayFilter("created_at", "lte", label="To", widget=DATE)
-    before = django_filters.NumberFilter(
-        "pk", "lt", widget=forms.HiddenInput
-    )  # pages by ID, so nothing is counted
+    # Pages go by ID, so that nothing is counted.
+    before = django_filters.NumberFilter("pk", "lt", widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, repository: Repository | None) -> None:
         super().__init__(*args)

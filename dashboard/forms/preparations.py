@@ -3,8 +3,8 @@ from typing import Any
 
 from django import forms
 
-from dashboard.forms.base import OverwriteForm, PaneForm
-from dashboard.forms.runs import new_request_key
+from dashboard.forms.base import ID_HELP, OverwriteForm, PaneForm
+from dashboard.forms.runs import RequestKeyForm
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.forms.selections import IdentityForm, offer_accounts
 from dashboard.forms.steps import TableField
@@ -14,8 +14,6 @@ from scheduling.preparations import sqlx
 from scheduling.preparations.definition import Preparation
 from scheduling.selectors.overwrites import clashes_with
 from scheduling.services.preparations import name_from_file
-
-ID_HELP = "Letters, digits, hyphens and underscores."
 
 
 class CreateForm(PaneForm):
@@ -67,8 +65,8 @@ class WritingForm(OverwriteForm):
         return self.cleaned_data
 
 
-class RunDraftForm(AccountForm, WritingForm):
-    request_key = forms.CharField(widget=forms.HiddenInput, initial=new_request_key, required=False)
+class RunDraftForm(AccountForm, WritingForm, RequestKeyForm):
+    pass
 
 
 class DeployForm(WritingForm):

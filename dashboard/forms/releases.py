@@ -3,7 +3,7 @@ from typing import Any
 from crispy_forms.layout import Div, Fieldset
 from django import forms
 
-from dashboard.forms.base import Disclosure, OverwriteForm, PaneForm
+from dashboard.forms.base import Disclosure, OverwriteForm
 from dashboard.forms.schedules import ScheduleForm
 from dashboard.forms.widgets import VariablesField
 from scheduling.models import ReleaseConfig
@@ -74,7 +74,3 @@ class ReleaseForm(ScheduleForm, OverwriteForm):
         if not self.errors and (self.is_new or naming(self.saved) != naming(self.instance.overrides)):
             self.ask_about(likely_clashes_of(self.instance))
         return data
-
-
-class ReasonForm(PaneForm):
-    reason = forms.CharField(max_length=500, help_text="Everyone who comes across this will see it.")

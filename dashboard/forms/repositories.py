@@ -4,8 +4,8 @@ from crispy_forms.layout import Div
 from django import forms
 from django.core.exceptions import ValidationError
 
-from dashboard.forms.base import Disclosure, PaneForm, VersionedForm
-from scheduling.models import Membership, Repository, User
+from dashboard.forms.base import SECRET_IS_STORED, Disclosure, VersionedForm
+from scheduling.models import Repository
 from scheduling.models.fields import seal
 
 SECRETS = ("git_token", "ssh_key")
@@ -91,7 +91,7 @@ class RepositoryForm(VersionedForm):
         self.fields["warehouse"].disabled = not self.is_new
         stored = [name for name in SECRETS if getattr(self.instance, name)]
         for name in stored:
-            self.fields[name].help_text = "One is stored. Leave this empty to keep it."
+            self.fields[name].help_text = SECRET_IS_STORED
         if not stored:
             self.drop("forget_secrets")
         if self.instance.max_bytes_billed:
@@ -127,21 +127,3 @@ class RepositoryForm(VersionedForm):
         gib = data.get("max_gib_billed")
         self.instance.max_bytes_billed = round(gib * GIB) if gib else None
         return data
-
-
-class MemberForm(PaneForm, forms.ModelForm):
-    class Meta:
-        model = Membership
-        fields = ["user", "group", "role"]
-        help_texts = {
-            "role": "Viewers read. Editors also compile, run, cancel and work on data preparations. "
-            "Admins also manage releases, workflows, schedules and members."
-        }
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.instance.pk:
-            self.drop("user", "group")
-        else:
-            self.fields["user"].queryset = User.objects.filter(is_active=True).order_by("username")  # type: ignore[attr-defined]
-            self.fields["group"].label = "Or a group"

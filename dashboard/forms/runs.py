@@ -18,13 +18,9 @@ from scheduling.services.runs import new_run
 FORECAST = Fragment("forecast", "change from:.selection")
 
 
-def new_request_key() -> str:
-    return uuid.uuid4().hex
-
-
 class RequestKeyForm(PaneForm):
     # The same for both halves of a double click, which therefore starts one run.
-    request_key = forms.CharField(widget=forms.HiddenInput, initial=new_request_key, required=False)
+    request_key = forms.CharField(widget=forms.HiddenInput, initial=uuid.uuid4, required=False)
 
 
 class RunForm(SelectionForm, RequestKeyForm, forms.ModelForm):

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from dashboard.forms.base import PaneForm
+from dashboard.forms.base import ID_HELP, PaneForm
 from scheduling.models import Workspace
 from scheduling.overrides import SETTINGS
 from scheduling.services.workspaces import OVERRIDE_KEYS
@@ -12,7 +12,7 @@ class WorkspaceForm(PaneForm, forms.ModelForm):
     class Meta:
         model = Workspace
         fields = ["name", "branch"]
-        help_texts = {"name": "Letters, digits, hyphens and underscores."}
+        help_texts = {"name": ID_HELP}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -22,7 +22,7 @@ from scheduling.models import ReleaseConfig, Role, WorkflowConfig
 urlpatterns = [
     path("", repositories.scheduling, name="repository"),
     path("banners/", in_repository(Role.VIEWER)(health.banners), name="repository_banners"),
-    path("settings/", members.settings, name="repository_settings"),
+    path("settings/", repositories.settings, name="repository_settings"),
     path("settings/edit/", repositories.edit, name="repository_edit"),
     path("settings/delete/", repositories.delete, name="repository_delete"),
     path("settings/retry/", repositories.retry, name="repository_retry"),

@@ -6,7 +6,6 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
-from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from dashboard.forms.accounts import FirstOwnerForm, ProfileForm, TokenForm
@@ -49,7 +48,6 @@ def profile(request: Request) -> HttpResponse:
     return page(request, "account/profile.html", context, fragment="")
 
 
-@never_cache
 def token_new(request: Request) -> HttpResponse:
     form = TokenForm(posted(request))
     frame = {"title": "Create API token", "back": reverse("profile")}

@@ -3,7 +3,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from dashboard.forms.incidents import DestinationForm
+from dashboard.forms.alerts import DestinationForm
 from dashboard.views.base import (
     Request,
     act,
@@ -37,14 +37,13 @@ def index(request: Request, repository: Repository) -> HttpResponse:
 def edit(request: Request, repository: Repository, pk: int | None = None) -> HttpResponse:
     blank = AlertDestination(repository=repository)
     destination = get_object_or_404(repository.alert_destinations, pk=pk) if pk else blank
-
-    def save() -> str:
-        destination_save(actor=actor_of(request), destination=destination)
-        return _index_url(repository)
-
-    form = DestinationForm(posted(request), instance=destination)
     return form_pane(
-        request, form, save, title="Edit destination" if pk else "Add destination", submit="Save"
+        request,
+        DestinationForm(posted(request), instance=destination),
+        lambda: destination_save(actor=actor_of(request), destination=destination),
+        then=_index_url(repository),
+        title="Edit destination" if pk else "Add destination",
+        submit="Save",
     )
 
 

@@ -65,11 +65,18 @@ def pane(request: Request, template: str, context: dict[str, Any]) -> HttpRespon
 
 
 def form_pane(
-    request: Request, form: PaneForm, save: Callable[[], Any], *, template: str = "form.html", **context: Any
+    request: Request,
+    form: PaneForm,
+    save: Callable[[], Any],
+    *,
+    then: Any = None,
+    template: str = "form.html",
+    **context: Any,
 ) -> HttpResponse:
-    """Show a form until `save` succeeds, then go to the object, address or response that it returns.
+    """Show a form until `save` succeeds, then go to `then`, or to the object or address that it returns.
 
-    The context needs `title` and `submit`, and may have `intro`, `danger` and `back`.
+    It may also return the response to show. The context needs `title` and `submit`, and may have
+    `intro`, `danger` and `back`.
     """
     for fragment in form.fragments:
         if request.htmx.target == fragment.name:
@@ -78,24 +85,17 @@ def form_pane(
     if form.is_valid():
         try:
             outcome = save()
-            return outcome if isinstance(outcome, HttpResponse) else redirect(outcome)
+            return outcome if isinstance(outcome, HttpResponse) else redirect(then or outcome)
         except (ValidationError, PermissionDenied) as refusal:
             form.add_refusal(refusal)
     return pane(request, template, {"form": form, **context})
 
 
 def confirm(
-    request: Request, action: Callable[[], Any], *, then: Any, title: str, intro: str, submit: str = "Delete"
+    request: Request, action: Callable[[], Any], *, submit: str = "Delete", **options: Any
 ) -> HttpResponse:
-    """Ask before doing something that can't be undone."""
-
-    def save() -> Any:
-        action()
-        return then
-
-    return form_pane(
-        request, PaneForm(posted(request)), save, title=title, intro=intro, submit=submit, danger=True
-    )
+    """Ask before doing something that can't be undone. The options are those of `form_pane`."""
+    return form_pane(request, PaneForm(posted(request)), action, submit=submit, danger=True, **options)
 
 
 def posted(request: Request) -> Any:

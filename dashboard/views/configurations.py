@@ -17,7 +17,7 @@ ROUTINE = ("started", "compiled")  # these have lists of their own on the page
 
 def records(request: Request, configuration: Configuration, expiry: Expiry) -> dict[str, Any]:
     """The due times and the audit entries that a configuration's page lists."""
-    due_times = configuration.due_times.filter(last_due_at__gt=expiry.now - expiry.periods.run_life)
+    due_times = configuration.due_times.filter(last_due_at__gt=expiry.history_ends)
     entries = AuditEntry.objects.about(configuration).exclude(verb__in=ROUTINE)
     return {
         "configuration": configuration,
@@ -44,6 +44,6 @@ def pause(
     )
 
 
-def confirm_delete(request: Request, name: str, delete: Callable[[], None]) -> HttpResponse:
+def confirm_delete(request: Request, name: str, delete: Callable[[], None], then: Any) -> HttpResponse:
     intro = "Its schedule stops. Its runs stay in the execution history, and its tables stay as they are."
-    return confirm(request, delete, then=request.repository, title=f"Delete {name}?", intro=intro)
+    return confirm(request, delete, then=then, title=f"Delete {name}?", intro=intro)

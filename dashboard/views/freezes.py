@@ -2,7 +2,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
-from dashboard.forms.incidents import FreezeForm
+from dashboard.forms.freezes import FreezeForm
 from dashboard.views.base import Request, act, actor_of, form_pane, page, paginate, posted
 from scheduling.models import Freeze, Repository, Role
 from scheduling.selectors.access import repositories_for, role_of

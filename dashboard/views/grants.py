@@ -8,7 +8,6 @@ from django.core.exceptions import ValidationError
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from dashboard.views.base import Request, actor_of, confirm
@@ -31,7 +30,6 @@ def begin(request: Request) -> HttpResponse:
     return redirect(consent.url)
 
 
-@never_cache
 def finish(request: Request) -> HttpResponse:
     answer = {name: request.GET.get(name, "") for name in ("state", "code")}
     try:

@@ -5,7 +5,6 @@ from django.db import Error
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from django.views.decorators.cache import never_cache
 
 from scheduling.logs import Trouble
 from scheduling.models import Installation, Repository
@@ -14,7 +13,6 @@ _trouble = Trouble(logging.getLogger(__name__), over="/healthz passes again")
 
 
 @login_not_required
-@never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
     try:
         problem = "" if Installation.load().is_ticking(timezone.now()) else "ticks are not being processed"

@@ -200,13 +200,9 @@ def _parts(state: Editor, problems: Collection[Problem]) -> Iterator[Part]:
     ]
 
     def position_of(problem: Problem) -> int:
-        return (
-            0
-            if problem.part == "source"
-            else state.last_position
-            if problem.step is None
-            else problem.step + 1
-        )
+        if problem.part == "source":
+            return 0
+        return state.last_position if problem.step is None else problem.step + 1
 
     for position, (label, summary) in enumerate(headings):
         yield Part(

@@ -64,7 +64,9 @@ def edit(request: Request, repository: Repository, name: str = "") -> HttpRespon
 @in_repository(Role.ADMIN)
 def delete(request: Request, repository: Repository, name: str) -> HttpResponse:
     release = release_named(repository, name)
-    return confirm_delete(request, name, lambda: release_delete(actor=actor_of(request), release=release))
+    return confirm_delete(
+        request, name, lambda: release_delete(actor=actor_of(request), release=release), repository
+    )
 
 
 @require_POST
@@ -83,11 +85,7 @@ def compile_now(request: Request, repository: Repository, name: str) -> HttpResp
 def unpin(request: Request, repository: Repository, name: str) -> HttpResponse:
     release = release_named(repository, name)
     newest = release.newest_good_result()
-    code = (
-        f"{newest.revision} “{newest.commits[0]['subject']}”"
-        if newest and newest.commits
-        else "the newest code"
-    )
+    code = (newest and newest.commit_in_words) or "the newest code"
     return confirm(
         request,
         lambda: release_unpin(actor=actor_of(request), release=release),

@@ -29,6 +29,12 @@ def index(request: Request) -> HttpResponse:
     return page(request, "repositories/index.html", {"repositories": paginate(request, repositories)})
 
 
+@in_repository(Role.VIEWER)
+def settings(request: Request, repository: Repository) -> HttpResponse:
+    members = repository.memberships.select_related("user", "group").order_by("-role", "user__username", "pk")
+    return page(request, "repositories/settings.html", {"members": paginate(request, members)})
+
+
 def create(request: Request) -> HttpResponse:
     require(actor_of(request), Role.OWNER)
     return _form(request, Repository(), title="Add repository", submit="Add", back=reverse("repositories"))

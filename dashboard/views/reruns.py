@@ -2,7 +2,7 @@ from django.core.exceptions import ValidationError
 from django.http import Http404, HttpResponse
 from django.utils import timezone
 
-from dashboard.forms.incidents import RerunForm, RollBackForm
+from dashboard.forms.reruns import RerunForm, RollBackForm
 from dashboard.views.base import Request, actor_of, form_pane, in_repository, posted
 from dashboard.views.runs import run_numbered
 from scheduling.models import Repository, Role

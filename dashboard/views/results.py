@@ -4,7 +4,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from dashboard.forms.releases import ReasonForm
+from dashboard.forms.base import ReasonForm
 from dashboard.forms.runs import RunForm
 from dashboard.views.base import (
     Request,
@@ -83,17 +83,13 @@ def pin(request: Request, repository: Repository, key: UUID) -> HttpResponse:
     result = result_by_key(repository, key)
     release = get_object_or_404(ReleaseConfig, pk=result.release_id)
     form = ReasonForm(posted(request))
-
-    def save() -> ReleaseConfig:
-        release_set_live(
-            actor=actor_of(request), release=release, result=result, pin_reason=form.cleaned_data["reason"]
-        )
-        return release
-
     return form_pane(
         request,
         form,
-        save,
+        lambda: release_set_live(
+            actor=actor_of(request), release=release, result=result, pin_reason=form.cleaned_data["reason"]
+        ),
+        then=release,
         title=f"Pin {release} to {result}",
         intro=f"Workflows run commit {result.commit[:7]} until someone unpins it, even after new compiles.",
         submit="Pin",

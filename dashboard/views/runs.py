@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard.charts.graph import GraphChart
 from dashboard.charts.timeline import Timeline
-from dashboard.forms.releases import ReasonForm
+from dashboard.forms.base import ReasonForm
 from dashboard.views.base import (
     Request,
     act,
@@ -44,11 +44,8 @@ FAILURES_SHOWN = 3
 
 
 def run_numbered(repository: Repository, pk: int, expiry: Expiry | None = None) -> Run:
-    runs = (
-        (expiry or Expiry(timezone.now()))
-        .runs()
-        .select_related("result", "workflow", "release", "started_by")
-    )
+    expiry = expiry or Expiry(timezone.now())
+    runs = expiry.runs().select_related("result", "workflow", "release", "started_by")
     return get_object_or_404(runs, repository=repository, pk=pk)
 
 
@@ -153,34 +150,42 @@ def cancel(request: Request, repository: Repository, pk: int) -> HttpResponse:
 @in_repository(Role.ADMIN)
 def delete(request: Request, repository: Repository, pk: int) -> HttpResponse:
     run = run_numbered(repository, pk)
+    also = ", and its invocation is deleted at Google" if run.engine_notes else ""
     return confirm(
         request,
         lambda: run_delete(actor=actor_of(request), run=run),
         then=reverse("history", args=[repository.pk]),
         title=f"Delete run {run}?",
-        intro="It leaves the history for good. The tables that it wrote stay as they are.",
+        intro=f"It leaves the history for good{also}. The tables that it wrote stay as they are.",
     )
 
 
 @in_repository(Role.ADMIN)
 def hold(request: Request, repository: Repository, pk: int) -> HttpResponse:
     run, form = run_numbered(repository, pk), ReasonForm(posted(request))
+    return form_pane(
+        request,
+        form,
+        lambda: run_hold(actor=actor_of(request), run=run, reason=form.cleaned_data["reason"]),
+        then=run,
+        title=f"Hold run {run}",
+        intro="A run on hold, and its compilation result, neither expire nor can be deleted.",
+        submit="Put on hold",
+    )
 
-    def save() -> Run:
-        run_hold(actor=actor_of(request), run=run, reason=form.cleaned_data["reason"])
-        return run
 
-    intro = "A run on hold, and its compilation result, neither expire nor can be deleted."
-    return form_pane(request, form, save, title=f"Hold run {run}", intro=intro, submit="Put on hold")
-
-
-@require_POST
 @in_repository(Role.ADMIN)
 def lift_hold(request: Request, repository: Repository, pk: int) -> HttpResponse:
-    run = run_numbered(repository, pk)
-    return act(
+    expiry = Expiry(timezone.now())
+    run = run_numbered(repository, pk, expiry)
+    is_outlived = run.finished_at and run.finished_at <= expiry.history_ends
+    fate = "so it is deleted at once" if is_outlived else "and then it is deleted"
+    return confirm(
         request,
         lambda: run_hold(actor=actor_of(request), run=run, reason=""),
-        done="Lifted the hold.",
-        back=run,
+        then=reverse("history", args=[repository.pk]) if is_outlived else run,
+        title=f"Lift the hold on run {run}?",
+        intro=f"A run is kept for {expiry.periods.run_days} days, {fate}.",
+        submit="Lift hold",
+        back=run.get_absolute_url(),
     )

@@ -8,13 +8,12 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
-from django.views.decorators.cache import never_cache
 
 from dashboard.api.calls import for_programs, wrong_method
 from dashboard.api.errors import ApiError, Status, invalid
 from dashboard.api.limits import read_body
 from dashboard.forms.base import PaneForm
-from dashboard.views.base import Request, actor_of, form_pane, in_repository, pane, posted
+from dashboard.views.base import Request, actor_of, confirm, form_pane, in_repository, pane, posted
 from scheduling.models import Repository, Role
 from scheduling.models.fields import unseal
 from scheduling.services.webhooks import push_receive, webhook_remove, webhook_renew
@@ -55,7 +54,6 @@ def _pushed_ref(body: bytes) -> str:
     return ref if isinstance(ref, str) and ref.isprintable() and not is_deleted else ""
 
 
-@never_cache
 @in_repository(Role.ADMIN)
 def renew(request: Request, repository: Repository) -> HttpResponse:
     frame = {"title": "Push webhook", "back": reverse("repository_settings", args=[repository.pk])}
@@ -78,18 +76,12 @@ def renew(request: Request, repository: Repository) -> HttpResponse:
 @in_repository(Role.ADMIN)
 def remove(request: Request, repository: Repository) -> HttpResponse:
     back = reverse("repository_settings", args=[repository.pk])
-
-    def save() -> str:
-        webhook_remove(actor=actor_of(request), repository=repository)
-        return back
-
-    return form_pane(
+    return confirm(
         request,
-        PaneForm(posted(request)),
-        save,
+        lambda: webhook_remove(actor=actor_of(request), repository=repository),
+        then=back,
         title="Turn off the webhook?",
         intro="Pushes will no longer compile releases. Their schedules stay as they are.",
         submit="Turn off",
-        danger=True,
         back=back,
     )

@@ -56,7 +56,10 @@ def edit(request: Request, repository: Repository, name: str = "") -> HttpRespon
 @in_repository(Role.ADMIN)
 def delete(request: Request, repository: Repository, name: str) -> HttpResponse:
     workflow = workflow_named(repository, name)
-    return confirm_delete(request, name, lambda: workflow_delete(actor=actor_of(request), workflow=workflow))
+    then = workflow.preparation or repository
+    return confirm_delete(
+        request, name, lambda: workflow_delete(actor=actor_of(request), workflow=workflow), then
+    )
 
 
 @in_repository(Role.EDITOR)

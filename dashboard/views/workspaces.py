@@ -4,9 +4,18 @@ from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from dashboard.forms.base import PaneForm
 from dashboard.forms.workspaces import WorkspaceForm, WorkspaceOverridesForm
-from dashboard.views.base import Request, act, actor_of, form_pane, in_repository, page, paginate, posted
+from dashboard.views.base import (
+    Request,
+    act,
+    actor_of,
+    confirm,
+    form_pane,
+    in_repository,
+    page,
+    paginate,
+    posted,
+)
 from dashboard.views.history import run_rows
 from scheduling.models import Errand, Repository, Role, Run, Workspace
 from scheduling.models.workspaces import PLACEHOLDER
@@ -100,14 +109,11 @@ def delete(request: Request, repository: Repository, name: str) -> HttpResponse:
         if repository.on_google
         else "Its branch stays."
     )
-    return form_pane(
+    return confirm(
         request,
-        PaneForm(posted(request)),
         lambda: list_url(repository, workspace_delete(actor=actor_of(request), workspace=workspace)),
         title=f"Delete {name}?",
         intro=f"{code} Its runs stay in the execution history, and its tables stay as they are.",
-        submit="Delete",
-        danger=True,
         back=workspace.get_absolute_url(),
     )
 
@@ -127,15 +133,13 @@ def compile_now(request: Request, repository: Repository, name: str) -> HttpResp
 @in_repository(Role.ADMIN)
 def edit_overrides(request: Request, repository: Repository) -> HttpResponse:
     form = WorkspaceOverridesForm(posted(request), initial=repository.workspace_overrides)
-
-    def save() -> str:
-        workspace_overrides_save(actor=actor_of(request), repository=repository, overrides=form.cleaned_data)
-        return list_url(repository)
-
     return form_pane(
         request,
         form,
-        save,
+        lambda: workspace_overrides_save(
+            actor=actor_of(request), repository=repository, overrides=form.cleaned_data
+        ),
+        then=list_url(repository),
         title="Workspace overrides",
         intro=f"They apply to every workspace's next compile. {PLACEHOLDER} stands for the workspace's ID.",
         submit="Save",

@@ -35,6 +35,10 @@ class CompileError:
     line: int | None = None
     stack: str = ""
 
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part)
+        return f"{place}: {self.message}" if place else self.message
+
 
 @dataclass(frozen=True)
 class Compilation:
@@ -76,6 +80,11 @@ class ActionReport:
     bytes_billed: int | None = None
     # An assertion gives `failing_rows` and `sample`; a data preparation `read`, `written` and `rejected`.
     details: Json = field(default_factory=dict)
+
+
+def sample_of(rows: Sequence[Json]) -> list[list[list[Any]]]:
+    """Each row as pairs of column and value, since PostgreSQL reorders the keys of stored JSON."""
+    return [[list(pair) for pair in row.items()] for row in rows]
 
 
 @dataclass(frozen=True)

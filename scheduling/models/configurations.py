@@ -23,6 +23,7 @@ class Configuration(models.Model):
         WORKFLOW = 2
 
     KIND: Kind
+    configuration_ptr: "Configuration"  # on a release or a workflow, its row in this table
 
     kind = models.PositiveSmallIntegerField(choices=Kind, editable=False)
     repository = models.ForeignKey("Repository", models.CASCADE, related_name="configurations")

@@ -1,7 +1,9 @@
 from datetime import datetime, timedelta
 
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db import models
+from django.db import connection, models
+
+from scheduling.errors import Failure
 
 SILENCE_LIMIT = timedelta(seconds=20)
 
@@ -35,6 +37,15 @@ class Installation(models.Model):
     def load(cls, *, lock: bool = False) -> "Installation":
         rows = cls.objects.select_for_update() if lock else cls.objects.all()
         return rows.get_or_create(pk=1)[0]
+
+    @classmethod
+    def require_set_up(cls) -> None:
+        """For commands, which are easily run against the wrong data."""
+        if cls._meta.db_table not in connection.introspection.table_names():
+            raise Failure(
+                "The database is empty. Check FORMBEAT_HOME and FORMBEAT_DATABASE_URL. "
+                "`formbeat serve` or `formbeat migrate` sets up a new one."
+            )
 
     @property
     def run_life(self) -> timedelta:

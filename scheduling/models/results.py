@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models import Q
 from django.urls import reverse
 
-from scheduling.engines.base import Source
+from scheduling.engines.base import CompileError, Source
 from scheduling.graph import Graph, Json
 from scheduling.models.work import Trigger, Work
 
@@ -97,13 +97,15 @@ class CompilationResult(Work):
         return self.commitish if self.preparation_id else self.commit[:7]
 
     @property
+    def commit_in_words(self) -> str:
+        """Google tells no subject."""
+        subject = self.commits[0]["subject"] if self.commits else ""
+        return f"{self.commit[:7]} “{subject}”" if subject else self.commit[:7]
+
+    @property
     def succeeded(self) -> bool:
         return self.state == self.State.SUCCEEDED
 
     @property
     def first_error(self) -> str:
-        if not self.errors:
-            return ""
-        error = self.errors[0]
-        place = ":".join(str(part) for part in (error["path"], error["line"]) if part)
-        return f"{place}: {error['message']}" if place else error["message"]
+        return str(CompileError(**self.errors[0])) if self.errors else ""

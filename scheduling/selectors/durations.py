@@ -28,11 +28,8 @@ def usual_durations(workflow_ids: Iterable[int]) -> dict[int, timedelta]:
 
 def slow_runs(runs: QuerySet[Run], now: datetime) -> list[tuple[Run, timedelta]]:
     """Running ones that are far past their workflow's usual time, each with that time."""
-    long_ones = list(
-        runs.select_related("repository").filter(state=Run.State.RUNNING, started_at__lt=now - SLOW_MARGIN)[
-            :MOST
-        ]
-    )
+    running = runs.filter(state=Run.State.RUNNING, started_at__lt=now - SLOW_MARGIN)
+    long_ones = list(running.select_related("repository")[:MOST])
     usual = usual_durations(run.workflow_id for run in long_ones if run.workflow_id)
     return [
         (run, span)
@@ -44,8 +41,5 @@ def slow_runs(runs: QuerySet[Run], now: datetime) -> list[tuple[Run, timedelta]]
 
 
 def stalled_runs(runs: QuerySet[Run], now: datetime) -> list[Run]:
-    return list(
-        runs.select_related("repository").filter(state=Run.State.WAITING, created_at__lt=now - STALLED_AFTER)[
-            :MOST
-        ]
-    )
+    waiting = runs.filter(state=Run.State.WAITING, created_at__lt=now - STALLED_AFTER)
+    return list(waiting.select_related("repository")[:MOST])

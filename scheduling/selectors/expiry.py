@@ -13,6 +13,11 @@ class Expiry:
         self.now = now
         self.periods = installation or Installation.load()
 
+    @property
+    def history_ends(self) -> datetime:
+        """Whatever finished by then has had its time."""
+        return self.now - self.periods.run_life
+
     def runs(self) -> QuerySet[Run]:
         return Run.objects.exclude(self._run_expired(self.now))
 

@@ -15,6 +15,7 @@ from scheduling.selectors.durations import usual_durations
 from scheduling.selectors.expiry import Expiry
 from scheduling.selectors.outcomes import last_compiles
 from scheduling.selectors.overwrites import tables_of
+from scheduling.spans import in_words
 from scheduling.targets import Target
 
 MOST = 20  # warnings, and releases looked at
@@ -65,8 +66,8 @@ def _outlasting(repository: Repository, now: datetime) -> Iterator[str]:
         interval = min(later - earlier for earlier, later in pairwise(times))
         if (span := usual.get(workflow.pk)) and span > interval:
             yield (
-                f"Workflow “{workflow}” usually takes {span.total_seconds() / 60:.1f} min, "
-                f"but is due every {interval.total_seconds() / 60:.0f} min."
+                f"Workflow “{workflow}” usually takes {in_words(span)}, "
+                f"but is due every {in_words(interval)}."
             )
 
 

@@ -11,6 +11,7 @@ from scheduling.models import AlertDestination, CompilationResult, Configuration
 from scheduling.models.alerts import Event
 from scheduling.selectors.durations import slow_runs, stalled_runs
 from scheduling.services.destinations import send
+from scheduling.spans import in_words
 
 REMIND_AFTER = timedelta(hours=6)  # before the same trouble is reported again
 HOUR = timedelta(hours=1)
@@ -58,11 +59,11 @@ def watch(now: datetime) -> None:
         workflow=None
     )
     for run, usual in slow_runs(watched, now):
-        words = f"It has run for {_minutes(run.duration)}, and usually takes {_minutes(usual)}."
+        words = f"It has run for {in_words(run.duration or usual)}, and usually takes {in_words(usual)}."
         _raise_about_active(run, Event.SLOW, "is taking far longer than usual", words)
     for run in stalled_runs(watched, now):
         words = (
-            f"It has waited for {_minutes(now - run.created_at)}. {run.reason or 'No worker has taken it.'}"
+            f"It has waited for {in_words(now - run.created_at)}. {run.reason or 'No worker has taken it.'}"
         )
         _raise_about_active(run, Event.NOT_STARTED, "has not started", words)
 
@@ -116,12 +117,8 @@ def _about(run: Run, words: str) -> list[str]:
 
 
 def _commit(result: CompilationResult) -> str:
-    return f"Commit {result.revision} {result.commits[0]['subject']}".strip() if result.commits else ""
+    return f"Commit {result.commit_in_words}" if result.commit else ""
 
 
 def _link(path: str) -> str:
     return f"{settings.PUBLIC_URL}{path}"
-
-
-def _minutes(span: timedelta | None) -> str:
-    return f"{(span or timedelta()) / timedelta(minutes=1):.1f} min"

@@ -15,6 +15,7 @@ from django.conf import settings
 from django.db import connection
 
 from scheduling.errors import Failure
+from scheduling.models import Installation
 from scheduling.services.workers import sole_use_of_duckdb
 
 SECRET_KEY = "secret-key"
@@ -25,8 +26,7 @@ DEMO = ("demo", "demo-password")
 def backup_write(file: IO[bytes], *, with_duckdb: bool) -> None:
     """The database is copied as of one moment, even while in use. DuckDB's files must be closed."""
     home = settings.DATA_FOLDER
-    if not connection.introspection.table_names():
-        raise Failure("The database is empty. Check FORMBEAT_HOME and FORMBEAT_DATABASE_URL.")
+    Installation.require_set_up()
     kept = [*DEMO, WAREHOUSES] if with_duckdb and (home / WAREHOUSES).exists() else [*DEMO]
     with (
         sole_use_of_duckdb() if WAREHOUSES in kept else nullcontext(),

@@ -8,10 +8,11 @@ from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.models import Configuration, Handover, ReleaseConfig, Role, WorkflowConfig
-from scheduling.selectors.access import require
+from scheduling.selectors.access import require, require_act_as
 from scheduling.services.audit import audit
 from scheduling.services.due_times import restart_schedule
-from scheduling.services.editing import lock_repository, lock_stored, refuse_changes, store
+from scheduling.services.editing import lock, lock_stored, refuse_changes, store
+from scheduling.services.identities import effective_account
 
 C = TypeVar("C", ReleaseConfig, WorkflowConfig)
 
@@ -19,7 +20,7 @@ C = TypeVar("C", ReleaseConfig, WorkflowConfig)
 def begin_edit(actor: Actor, edited: C) -> C | None:
     """Check the rules that both kinds share, and return the locked row as it is stored."""
     require(actor, Role.ADMIN, edited.repository)
-    lock_repository(edited.repository)
+    lock(edited.repository)
     stored = lock_stored(edited)
     refuse_changes(edited, stored, "name", "repository")
     edited.kind = edited.KIND
@@ -42,9 +43,9 @@ def finish_edit(actor: Actor, edited: C, stored: C | None) -> None:
 @transaction.atomic
 def configuration_pause(*, actor: Actor, configuration: Configuration, paused: bool) -> None:
     require(actor, Role.ADMIN, configuration.repository)
-    stored = Configuration.objects.select_for_update(no_key=True).get(pk=configuration.pk)
-    configuration.paused = paused
+    stored = lock(configuration.configuration_ptr)
     if stored.paused == paused:
+        configuration.paused = paused
         return
     if not paused:
         if Handover.objects.filter(configuration=stored).exclude(state=Handover.State.FORMBEAT).exists():
@@ -52,8 +53,10 @@ def configuration_pause(*, actor: Actor, configuration: Configuration, paused: b
                 f"Google holds the schedule of “{stored}”, so resuming could run it twice. "
                 "Use Take over, on the repository's Google schedules page."
             )
+        if isinstance(configuration, WorkflowConfig):
+            require_act_as(actor, effective_account(configuration))
         stored.next_due_at = restart_schedule(stored, stored, timezone.now())
     stored.paused = paused
     stored.save(update_fields=["paused", "next_due_at", "updated_at"])
-    configuration.next_due_at = stored.next_due_at
+    configuration.paused, configuration.next_due_at = paused, stored.next_due_at
     audit(actor, "paused" if paused else "resumed", configuration)

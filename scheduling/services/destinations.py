@@ -1,29 +1,29 @@
 """Where alerts go, and getting them there. Apprise speaks to each service, and loads on first use."""
 
 import re
-from datetime import timedelta
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.errors import Failure, TryLater
-from scheduling.models import Alert, AlertDestination, Configuration, Role
+from scheduling.models import Alert, AlertDestination, Configuration, Errand, Queue, Role
 from scheduling.models.alerts import Event
 from scheduling.models.fields import unseal
 from scheduling.selectors.access import require
 from scheduling.services.editing import lock_stored, remove, store
 from scheduling.services.errands import errand_start
+from scheduling.services.leases import wake
+from scheduling.services.prompts import prompt
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
 
 FIRST_RETRY_AFTER = 10  # seconds
-RETRIED_FOR = timedelta(hours=4)  # a little longer than an errand's attempts last
 SEVERITY = {Event.FAILED: "failure", Event.COMPILE_FAILED: "failure", Event.RECOVERED: "success", "": "info"}
 
 
@@ -63,25 +63,38 @@ def send(
 ) -> None:
     """Stored in the caller's transaction, so an alert is as durable as what it reports."""
     alert = destination.alerts.create(configuration=about, event=event, title=title, body=body)
+    _hurry(_in_line_with(alert))
     errand_start(deliver, alert_id=alert.pk)
 
 
 def deliver(alert_id: int) -> None:
     """Earlier alerts about the same thing go first, so that a recovery never overtakes its failure."""
-    for alert in Alert.objects.filter(pk=alert_id):
-        earlier = Q(
-            configuration=alert.configuration_id or 0,
-            pk__lt=alert.pk,
-            created_at__gt=timezone.now() - RETRIED_FOR,
-        )
-        unsent = alert.destination.alerts.filter(earlier | Q(pk=alert.pk), delivered_at=None)
-        for each in unsent.order_by("pk"):
-            try:
-                _notify(each)
-            except Failure as failure:
-                unsent.update(error=str(failure))
-                raise TryLater(str(failure), seconds=FIRST_RETRY_AFTER) from failure
-            Alert.objects.filter(pk=each.pk).update(delivered_at=timezone.now(), error="")
+    this_alert = Alert.objects.filter(pk=alert_id, delivered_at=None)
+    for alert in this_alert:
+        if _in_line_with(alert).filter(arguments__alert_id__lt=alert.pk).exists():
+            raise TryLater("An earlier alert has to go first.", seconds=FIRST_RETRY_AFTER)
+        try:
+            _notify(alert)
+        except Failure as failure:
+            this_alert.update(error=str(failure))
+            raise TryLater(str(failure), seconds=FIRST_RETRY_AFTER) from failure
+        this_alert.update(delivered_at=timezone.now(), error="")
+        _hurry(_in_line_with(alert))
+
+
+def _in_line_with(alert: Alert) -> QuerySet[Errand]:
+    """The errands that are still trying to tell the same destination about the same thing."""
+    unsent = alert.destination.alerts.filter(configuration=alert.configuration_id or 0, delivered_at=None)
+    return Errand.objects.filter(
+        function=Errand.name_of(deliver),
+        finished_at=None,
+        arguments__alert_id__in=list(unsent.values_list("pk", flat=True)),
+    )
+
+
+def _hurry(errands: QuerySet[Errand]) -> None:
+    if wake(errands):
+        prompt(Errand, Queue.DEFAULT)
 
 
 def _notify(alert: Alert) -> None:

@@ -139,11 +139,8 @@ def _record(
     if outcome in DueTime.WENT_WRONG and not is_compiling:
         alerts.did_not_start(configuration, times[-1], f"{outcome.label}. {reason}")
     previous = configuration.due_times.first() if outcome in SUMMED_UP else None
-    if previous and (previous.outcome, previous.reason, previous.freeze) == (
-        outcome,
-        reason,
-        links.get("freeze"),
-    ):
+    cause = (outcome, reason, links.get("freeze"))
+    if previous and (previous.outcome, previous.reason, previous.freeze) == cause:
         previous.count += len(times)
         previous.last_due_at = times[-1]
         previous.save(update_fields=["count", "last_due_at"])

@@ -1,12 +1,13 @@
 """The steps that every edit shares: lock, notice a conflict, validate, store and audit."""
 
+from copy import copy
 from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import models
 
 from scheduling.actors import Actor
-from scheduling.models import AuditEntry, Repository
+from scheduling.models import AuditEntry
 from scheduling.services.audit import audit, settings_fields, snapshot
 
 M = TypeVar("M", bound=models.Model)
@@ -27,18 +28,22 @@ def reason_of(refusal: Exception) -> str:
     return " ".join(refusal.messages) if isinstance(refusal, ValidationError) else str(refusal)
 
 
-def lock_repository(repository: Repository) -> None:
-    """Edits within one repository take turns, since some rules span several configurations."""
-    Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
+def lock(row: M) -> M:
+    """The row as it is stored, which nobody else can change until the transaction ends.
+
+    Edits whose rules span several rows of a repository lock the repository, and so take turns.
+    """
+    stored = type(row)._default_manager.select_for_update(no_key=True).filter(pk=row.pk).first()
+    if stored is None:
+        raise ValidationError(f"“{row}” has been deleted.")
+    return stored
 
 
 def lock_stored(edited: M) -> M | None:
     """The row as it is stored, or None for a new one. Refuses an edit that began from an older version."""
     if edited._state.adding:
         return None
-    stored: Any = type(edited)._default_manager.select_for_update(no_key=True).filter(pk=edited.pk).first()
-    if stored is None:
-        raise ValidationError(f"“{edited}” was deleted while you were editing.")
+    stored: Any = lock(edited)
     if missed := getattr(stored, "version", 0) - getattr(edited, "version", 0):
         entries = AuditEntry.objects.about(stored).filter(verb="edited")[: abs(missed)]
         raise Conflict(version=stored.version, entries=list(entries))
@@ -63,6 +68,16 @@ def store(actor: Actor, edited: M, stored: M | None, *, also: tuple[str, ...] = 
             names.append("version")
         edited.save(update_fields=names)
     audit(actor, "edited" if stored else "created", edited, snapshot(stored), snapshot(edited))
+
+
+def change(actor: Actor, row: models.Model, **settings: Any) -> None:
+    """Store just these settings, on top of whatever others have saved since the row was read."""
+    stored = lock(row)
+    edited = copy(stored)
+    for name, value in settings.items():
+        setattr(edited, name, value)
+        setattr(row, name, value)
+    store(actor, edited, stored)
 
 
 def remove(actor: Actor, subject: models.Model) -> None:

@@ -29,6 +29,7 @@ from scheduling.selectors.google import imported
 from scheduling.services.audit import audit
 from scheduling.services.backends import catalogue_for
 from scheduling.services.configurations import configuration_pause
+from scheduling.services.editing import lock
 from scheduling.services.leases import wake
 from scheduling.services.live import make_live
 from scheduling.services.outside_results import result_adopt
@@ -62,7 +63,7 @@ def hand_back(*, actor: Actor, repository: Repository, configurations: Iterable[
             if getattr(configuration, "pinned_at", None):
                 raise ValidationError(f"Unpin “{configuration}” first: Google would run its newest code.")
             # With the lock that Resume takes, so that none slips in between the pause and the new state.
-            paused = Configuration.objects.select_for_update(no_key=True).get(pk=configuration.pk).paused
+            paused = lock(configuration.configuration_ptr).paused
             handover = _handover_of(configuration)
             handover.filter(state=State.FORMBEAT).update(was_on=not paused)
             if handover.filter(state__in=[State.FORMBEAT, State.TAKING_OVER]).update(

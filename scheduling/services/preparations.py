@@ -24,7 +24,7 @@ from scheduling.preparations.definition import Preparation, as_graph
 from scheduling.selectors.access import require, require_act_as
 from scheduling.selectors.preparations import default_dataset, project_graph
 from scheduling.services.audit import audit
-from scheduling.services.editing import lock_repository, lock_stored, refuse_changes, remove, store
+from scheduling.services.editing import lock, lock_stored, refuse_changes, remove, store
 from scheduling.services.identities import require_workflow_identities
 from scheduling.services.leases import turnstile
 from scheduling.services.runs import result_run
@@ -36,7 +36,7 @@ MAX_DRAFT_CHARACTERS = 1_000_000
 def preparation_save(*, actor: Actor, preparation: DataPreparation) -> DataPreparation:
     """Store the draft, finished or not. Nothing that is deployed or scheduled changes."""
     require(actor, Role.EDITOR, preparation.repository)
-    lock_repository(preparation.repository)
+    lock(preparation.repository)
     stored = lock_stored(preparation)
     refuse_changes(preparation, stored, "name", "repository")
     preparation.draft = preparation.definition.as_json()  # in full, so that equal drafts are stored alike
@@ -107,7 +107,7 @@ def preparation_deploy(
     """Make a new version, for the schedules to run: of the draft or else of an earlier version."""
     require(actor, Role.EDITOR, preparation.repository)
     with turnstile():
-        lock_repository(preparation.repository)
+        lock(preparation.repository)
         require_workflow_identities(actor, preparation.schedules.all())
         definition = earlier.definition if earlier else _stored_draft(preparation)
         latest = preparation.deployments.first()
@@ -130,7 +130,7 @@ def preparation_deploy(
 @transaction.atomic
 def preparation_delete(*, actor: Actor, preparation: DataPreparation) -> None:
     require(actor, Role.EDITOR, preparation.repository)
-    lock_repository(preparation.repository)
+    lock(preparation.repository)
     if names := list(preparation.schedules.values_list("name", flat=True)):
         raise ValidationError(f"These schedules run “{preparation}”: {', '.join(names)}. Delete them first.")
     if run := Run.objects.filter(result__preparation=preparation, finished_at=None).first():
@@ -141,8 +141,8 @@ def preparation_delete(*, actor: Actor, preparation: DataPreparation) -> None:
 
 def _stored_draft(preparation: DataPreparation) -> Preparation:
     """Nobody runs or deploys what someone else saved after they last looked."""
-    stored = DataPreparation.objects.select_for_update(no_key=True).filter(pk=preparation.pk).first()
-    if stored is None or stored.version != preparation.version:
+    stored = lock(preparation)
+    if stored.version != preparation.version:
         raise ValidationError("The draft has changed since you opened it. Reload the page to see how.")
     return stored.definition
 

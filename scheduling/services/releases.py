@@ -7,7 +7,7 @@ from scheduling.models import CompilationResult, ReleaseConfig, Role
 from scheduling.selectors.access import require
 from scheduling.services.audit import audit
 from scheduling.services.configurations import begin_edit, finish_edit
-from scheduling.services.editing import lock_repository, remove
+from scheduling.services.editing import lock, remove
 from scheduling.services.identities import require_release_identities
 from scheduling.services.leases import turnstile
 from scheduling.services.live import make_live, retire
@@ -29,8 +29,8 @@ def release_save(*, actor: Actor, release: ReleaseConfig) -> ReleaseConfig:
 @turnstile()  # since this locks results, as a compile's ending does, but in the opposite order
 def release_delete(*, actor: Actor, release: ReleaseConfig) -> None:
     require(actor, Role.ADMIN, release.repository)
-    lock_repository(release.repository)
-    stored = _lock(release)
+    lock(release.repository)
+    stored = lock(release)
     if names := list(stored.workflows.values_list("name", flat=True)):
         raise ValidationError(
             f"These workflows use “{release}”: {', '.join(names)}. Move or delete them first."
@@ -81,14 +81,10 @@ def release_unpin(*, actor: Actor, release: ReleaseConfig) -> None:
     audit(actor, "unpinned", stored, old, {"Live result": str(stored.live_result)})
 
 
-def _lock(release: ReleaseConfig) -> ReleaseConfig:
-    return ReleaseConfig.objects.select_for_update(no_key=True).get(pk=release.pk)
-
-
 def _lock_to_move(actor: Actor, release: ReleaseConfig) -> ReleaseConfig:
     require(actor, Role.ADMIN, release.repository)
     require_release_identities(actor, release)
-    return _lock(release)
+    return lock(release)
 
 
 def _set_pin(release: ReleaseConfig, **pin: object) -> None:

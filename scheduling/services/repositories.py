@@ -5,10 +5,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from scheduling.actors import Actor
-from scheduling.models import GoogleSync, Handover, Membership, Queue, Repository, Role
+from scheduling.models import GoogleSync, Handover, Queue, Repository, Role
 from scheduling.selectors.access import require
 from scheduling.services.backends import duckdb_delete
-from scheduling.services.editing import lock_repository, lock_stored, refuse_changes, remove, store
+from scheduling.services.editing import lock, lock_stored, refuse_changes, remove, store
 from scheduling.services.errands import errand_start
 from scheduling.services.identities import require_repository_users
 from scheduling.services.results import result_create
@@ -49,7 +49,7 @@ def repository_try(*, actor: Actor, repository: Repository) -> None:
 @transaction.atomic
 def repository_delete(*, actor: Actor, repository: Repository) -> None:
     require(actor, Role.OWNER)
-    lock_repository(repository)
+    lock(repository)
     list(repository.configurations.select_for_update(no_key=True))  # so that no tick starts a run meanwhile
     if run := repository.runs.filter(finished_at=None).first():
         raise ValidationError(f"Run {run} is unfinished. Cancel it, or wait for it.")
@@ -63,19 +63,3 @@ def repository_delete(*, actor: Actor, repository: Repository) -> None:
     if not repository.on_bigquery:
         errand_start(duckdb_delete, queue=Queue.DUCKDB, key=repository.key.hex)
     remove(actor, repository)
-
-
-@transaction.atomic
-def member_save(*, actor: Actor, membership: Membership) -> Membership:
-    stored = lock_stored(membership)
-    refuse_changes(membership, stored, "repository", "user", "group")
-    require(actor, Role.ADMIN, membership.repository)
-    membership.full_clean()
-    store(actor, membership, stored)
-    return membership
-
-
-@transaction.atomic
-def member_delete(*, actor: Actor, membership: Membership) -> None:
-    require(actor, Role.ADMIN, membership.repository)
-    remove(actor, membership)

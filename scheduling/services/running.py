@@ -77,7 +77,7 @@ def _begin(lease: Lease[Run]) -> bool:
         lease.update(
             state=Run.State.RUNNING, started_at=timezone.now(), reason="", waits_for=None, notice=_notice(run)
         )
-    logger.info("Started %s, with %d actions", run.title, run.action_count)
+    logger.info("Started %s (actions: %d)", run.title, run.action_count)
     return True
 
 

@@ -12,12 +12,13 @@ from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.graph import Json
-from scheduling.models import CompilationResult, Configuration, Repository, Role, Run, Trigger, WorkflowConfig
+from scheduling.models import CompilationResult, Repository, Role, Run, Trigger, WorkflowConfig
 from scheduling.overrides import layered
 from scheduling.selectors.access import require
 from scheduling.selectors.waiting import compile_is_coming
 from scheduling.services.audit import audit
 from scheduling.services.backends import engine_for
+from scheduling.services.editing import lock
 from scheduling.services.errands import errand_start
 from scheduling.services.identities import check_identity, effective_account
 from scheduling.services.leases import wake
@@ -44,8 +45,7 @@ def workflow_run(
     """Run now. Options and variables apply to this run alone, and what it compiles never goes live."""
 
     def start() -> Run:
-        # The lock keeps a tick's overlap check from missing this run.
-        Configuration.objects.select_for_update(no_key=True).get(pk=workflow.pk)
+        lock(workflow.configuration_ptr)  # so that a tick's overlap check can't miss this run
         run = new_run(workflow, options)
         if compile_afresh or variables:
             run.result = _one_off(actor, workflow, compile_afresh, variables or {})
@@ -103,12 +103,8 @@ def no_live_result(run: Run) -> str:
 def enqueue(actor: Actor, run: Run, *, trigger: Trigger, due_at: datetime | None = None) -> Run:
     check_identity(actor, run)
     run.service_account = effective_account(run)
-    run.queue, run.trigger, run.started_by, run.due_at = (
-        run.repository.warehouse_queue,
-        trigger,
-        actor.user,
-        due_at,
-    )
+    run.queue = run.repository.warehouse_queue
+    run.trigger, run.started_by, run.due_at = trigger, actor.user, due_at
     run.speaks_for_workflow = _speaks_for_workflow(run)
     run.created_at = run.wake_at = timezone.now()
     run.save()

@@ -2,7 +2,7 @@
 
 import logging
 
-from scheduling.engines.base import ActionState
+from scheduling.engines.base import ActionState, sample_of
 from scheduling.errors import Failure, TryLater
 from scheduling.graph import Kind
 from scheduling.models import Run, Trigger
@@ -33,5 +33,5 @@ def sample_failed_assertions(lease: Lease[Run]) -> None:
             logger.info("No sample of %s: %s", action, error)
             continue
         with lease.fence():
-            action.details = {"sample": storable(sample.rows)}
+            action.details = {"sample": storable(sample_of(sample.rows))}
             action.save(update_fields=["details"])

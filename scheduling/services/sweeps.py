@@ -28,7 +28,7 @@ CACHE_LIFE = timedelta(days=30)
 def sweep(now: datetime) -> None:
     sweep_staging(now)
     expiry = Expiry(now)
-    history_ends = now - expiry.periods.run_life
+    history_ends = expiry.history_ends
     steps: list[Callable[[], int]] = [
         lambda: _sweep_runs(expiry),
         lambda: _sweep_results(expiry),

@@ -1,7 +1,6 @@
 """Compiling on a push."""
 
 import secrets
-from copy import copy
 
 from django.db import transaction
 from django.utils import timezone
@@ -11,7 +10,7 @@ from scheduling.models import Channel, Freeze, ReleaseConfig, Repository, Role
 from scheduling.models.fields import seal
 from scheduling.selectors.access import require
 from scheduling.selectors.waiting import active_compiles
-from scheduling.services.editing import lock_repository, store
+from scheduling.services.editing import change, lock
 from scheduling.services.results import release_compile
 
 PUSH = Actor(None, Channel.WEBHOOK)
@@ -32,10 +31,7 @@ def webhook_remove(*, actor: Actor, repository: Repository) -> None:
 @transaction.atomic
 def _set_secret(actor: Actor, repository: Repository, secret: str) -> None:
     require(actor, Role.ADMIN, repository)
-    stored = Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
-    edited = copy(stored)
-    edited.webhook_secret = seal(secret)
-    store(actor, edited, stored)
+    change(actor, repository, webhook_secret=seal(secret))
 
 
 @transaction.atomic
@@ -44,7 +40,7 @@ def push_receive(*, repository: Repository, ref: str) -> dict[str, str]:
     names = [ref.removeprefix(prefix) for prefix in REF_PREFIXES if ref.startswith(prefix)]
     if not names:
         return {}
-    lock_repository(repository)
+    lock(repository)
     frozen = Freeze.objects.in_force(timezone.now()).covering(repository.pk).exists()
     releases = ReleaseConfig.objects.filter(repository=repository, commitish__in=[ref, *names])
     return {release.name: "frozen" if frozen else _compile(release) for release in releases}

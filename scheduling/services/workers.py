@@ -14,7 +14,7 @@ from django.db.models import Count, QuerySet
 
 from scheduling.errors import Abandoned, Failure, TryLater
 from scheduling.logs import working_on
-from scheduling.models import CompilationResult, Errand, GoogleSync, Run, Work
+from scheduling.models import CompilationResult, Errand, GoogleSync, Queue, Run, Work
 from scheduling.services import compiling, errands, leases, running, syncing
 from scheduling.services.leases import DATABASE_TROUBLE, Lease, W
 from scheduling.services.prompts import prompt
@@ -36,17 +36,19 @@ class Lane(Generic[W]):
     fail: Callable[[Lease[W], str], None]
 
     def __post_init__(self) -> None:
-        self.slots = threading.Semaphore(settings.WORKER_SLOTS[self.rows.model.__name__])
+        self.size = settings.WORKER_SLOTS[self.rows.model.__name__]
+        # For each queue, so that BigQuery's long runs can't fill the one worker that DuckDB has.
+        self.slots = {queue: threading.Semaphore(self.size) for queue in Queue.values}
 
     def drain(self, queue: str) -> None:
-        if not self.slots.acquire(blocking=False):
+        if not self.slots[queue].acquire(blocking=False):
             return  # the busy threads look again as they finish
         try:
             while not leases.stopping.is_set() and (lease := Lease.claim(self.rows, queue)):
                 with working_on(lease.row), lease.kept_alive():
                     self._attend(lease)
         finally:
-            self.slots.release()
+            self.slots[queue].release()
 
     def prompt_if_due(self) -> None:
         waiting = leases.due(self.rows.model).order_by().values_list("queue").annotate(Count("pk"))
@@ -131,7 +133,7 @@ def sole_use_of_duckdb() -> Iterator[None]:
 def wind_down(*, seconds: float) -> None:
     """Take every slot as its thread gives it up, then let go of whatever is still being worked on."""
     deadline = time.monotonic() + seconds
-    for name, lane in LANES.items():
-        for _ in range(settings.WORKER_SLOTS[name]):
-            lane.slots.acquire(timeout=max(0, deadline - time.monotonic()))
+    for lane in LANES.values():
+        for slots in [*lane.slots.values()] * lane.size:
+            slots.acquire(timeout=max(0, deadline - time.monotonic()))
     leases.release_all()

@@ -5,7 +5,7 @@ from scheduling.actors import Actor
 from scheduling.models import AlertDestination, Role, WorkflowConfig
 from scheduling.selectors.access import require
 from scheduling.services.configurations import begin_edit, finish_edit
-from scheduling.services.editing import lock_repository, remove
+from scheduling.services.editing import lock, remove
 from scheduling.services.identities import check_account_limit, check_identity
 from scheduling.services.leases import turnstile
 from scheduling.services.plans import select_actions
@@ -37,8 +37,8 @@ def _refuse_cycle(workflow: WorkflowConfig) -> None:
 @turnstile()  # since this locks runs, as a run's ending does, but in the opposite order
 def workflow_delete(*, actor: Actor, workflow: WorkflowConfig) -> None:
     require(actor, Role.ADMIN, workflow.repository)
-    lock_repository(workflow.repository)
-    list(WorkflowConfig.objects.filter(pk=workflow.pk).select_for_update(no_key=True))  # against a tick
+    lock(workflow.repository)
+    lock(workflow)  # against a tick
     if names := list(workflow.followers.values_list("name", flat=True)):
         raise ValidationError(
             f"These workflows start after “{workflow}”: {', '.join(names)}. Edit them first."

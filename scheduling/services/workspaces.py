@@ -1,7 +1,6 @@
 """Workspaces. Those of a `google` repository live at Google, so a worker changes them there first."""
 
 import re
-from copy import copy
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -14,7 +13,7 @@ from scheduling.models.workspaces import PLACEHOLDER, expand_overrides
 from scheduling.overrides import SETTINGS, check_overrides, layered
 from scheduling.selectors.access import require
 from scheduling.services.backends import catalogue_for
-from scheduling.services.editing import lock_repository, remove, store
+from scheduling.services.editing import change, lock, remove, store
 from scheduling.services.errands import errand_start
 from scheduling.services.results import result_create
 
@@ -27,7 +26,7 @@ def workspace_create(*, actor: Actor, workspace: Workspace) -> Errand | None:
     """If an errand comes back, the workspace exists only once that has succeeded."""
     repository = workspace.repository
     require(actor, Role.EDITOR, repository)
-    lock_repository(repository)
+    lock(repository)
     workspace.clean_fields()
     _refuse_namesake(workspace)
     if repository.on_google:
@@ -77,10 +76,7 @@ def workspace_compile(
 @transaction.atomic
 def workspace_overrides_save(*, actor: Actor, repository: Repository, overrides: Json) -> None:
     require(actor, Role.ADMIN, repository)
-    stored = Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
-    edited = copy(stored)
-    edited.workspace_overrides = repository.workspace_overrides = check_workspace_overrides(overrides)
-    store(actor, edited, stored)
+    change(actor, repository, workspace_overrides=check_workspace_overrides(overrides))
 
 
 def check_workspace_overrides(overrides: Json) -> dict[str, str]:
@@ -122,7 +118,7 @@ def change_at_google(repository_id: int, name: str, exists: bool, user_id: int |
         catalogue = catalogue_for(repository)
         (catalogue.create_workspace if exists else catalogue.delete_workspace)(repository.name, name)
         with transaction.atomic():
-            lock_repository(repository)
+            lock(repository)
             stored = repository.workspaces.filter(name=name).first()
             if exists and not stored:
                 store(actor, Workspace(repository=repository, name=name), None)
@@ -135,7 +131,7 @@ def mirror_google(repository_id: int) -> None:
     for repository in Repository.objects.filter(pk=repository_id):
         names = set(catalogue_for(repository).workspaces(repository.name))
         with transaction.atomic():
-            lock_repository(repository)
+            lock(repository)
             # One that was made while Google was answering may be missing from the answer.
             repository.workspaces.filter(created_at__lt=asked_at).exclude(name__in=names).delete()
             new = names - set(repository.workspaces.values_list("name", flat=True))

@@ -24,7 +24,7 @@ from scheduling.engines.builtin.mirror import open_mirror
 from tests.support.api import LOCATION, SHOP, google_client
 from tests.support.browser import PASSWORD, fill_in, sign_in
 from tests.support.git import GitProject, shared_cache, write_files
-from tests.support.google.runs import ENDLESS_QUERY
+from tests.support.runs import ENDLESS_QUERY
 from tests.support.scheduler import FILES
 from tests.support.servers import Formbeat, eventually, program
 

@@ -74,3 +74,9 @@ def test_cancel_interrupts_running_sql(formbeat, start):
     ledgers.wait_for("orders", "cancelled")
     assert ledgers.actions("orders") == [("succeeded",), ("cancelled",), ("skipped",)]
     assert ledgers.appended("orders") == [1, 0, 0]
+
+
+def test_a_second_server_on_the_same_data_is_refused_before_it_touches_anything(formbeat):
+    formbeat.serve()
+    formbeat.query("DELETE FROM django_migrations")  # migrating would now fail
+    assert "are in use" in formbeat.refusal("serve", "--port", "0")

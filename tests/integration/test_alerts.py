@@ -9,10 +9,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from scheduling.actors import COMMAND_LINE
-from scheduling.models import Alert, AlertDestination, AuditEntry, Run
+from scheduling.models import Alert, AlertDestination, AuditEntry, Errand, Queue, Run
 from scheduling.models.fields import seal
-from scheduling.services import alerts
-from scheduling.services.destinations import destination_save
+from scheduling.services import alerts, errands
+from scheduling.services.destinations import destination_save, send
+from scheduling.services.leases import Lease
 from scheduling.services.reruns import repeat_of, run_again
 from scheduling.services.results import release_compile
 from scheduling.services.workflows import workflow_delete
@@ -162,6 +163,16 @@ def test_alerts_wait_in_the_database_and_arrive_in_order(shop, hook, later):
         later(minutes=1)
         work()
     assert titles(hook) == ["nightly failed", "nightly recovered"]
+
+
+def test_an_alert_on_its_way_is_not_sent_again_by_the_next_one(shop, hook):
+    destination, workflow = send_to(shop, hook.url), shop.workflow()
+    for title in ("first", "second"):
+        send(destination, title=title, body="Something happened.", about=workflow)
+    first = Lease.claim(Errand.objects.all(), Queue.DEFAULT)
+    assert titles(hook) == []
+    errands.perform(first)
+    assert titles(hook) == ["first", "second"]
 
 
 def test_slack_gets_users_text_as_text(shop, hook, monkeypatch):

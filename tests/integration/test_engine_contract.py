@@ -17,7 +17,7 @@ from scheduling.warehouses.duckdb import DuckDBWarehouse
 from tests.support.git import SETTINGS, GitProject, shared_cache
 from tests.support.google.cloud import google_cloud, unthrottled
 from tests.support.google.dataform import LOCATION
-from tests.support.google.runs import ENDLESS_QUERY, Driver, plan
+from tests.support.runs import ENDLESS_QUERY, Driver, plan
 
 FILES = {
     "orders": 'config { type: "table", tags: ["daily"], assertions: { nonNull: ["id"] } }\n'

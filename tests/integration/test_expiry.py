@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 from django.utils import timezone
 
 from scheduling.actors import COMMAND_LINE
@@ -91,6 +92,16 @@ def test_nothing_active_expires(shop):
     work("CompilationResult")
     assert survives(run, 9999 * DAY)
     assert survives(run.result, 9999 * DAY)
+
+
+def test_lifting_the_hold_on_an_old_run_says_that_it_goes(shop, owner_client):
+    run = shop.run(shop.workflow())
+    run_hold(actor=COMMAND_LINE, run=run, reason="Incident review")
+    lift = reverse("run_lift_hold", args=[shop.repository.pk, run.pk])
+    assert "at once" not in owner_client.get(lift).text
+    Run.objects.update(finished_at=timezone.now() - timedelta(days=91))
+    assert "deleted at once" in owner_client.get(lift).text
+    assert owner_client.post(lift).url == reverse("history", args=[shop.repository.pk])
 
 
 def test_a_hold_keeps_a_run_and_its_result(shop):

@@ -21,6 +21,7 @@ from scheduling.models import (
 from scheduling.models.fields import unseal
 from scheduling.selectors.access import role_of
 from scheduling.services import identities
+from scheduling.services.configurations import configuration_pause
 from scheduling.services.releases import release_save, release_set_live
 from scheduling.services.runs import workflow_run
 from scheduling.services.workflows import workflow_save
@@ -42,15 +43,16 @@ def test_the_best_of_a_users_own_and_group_roles_counts(shop):
 
 
 @pytest.mark.parametrize("on_the_repository", [False, True])
-@pytest.mark.parametrize("deed", ["attach", "run", "edit the release", "roll back"])
+@pytest.mark.parametrize("deed", ["attach", "run", "resume", "edit the release", "roll back"])
 def test_an_account_is_usable_only_with_the_right_to_act_as_it(shop, account, deed, on_the_repository):
-    workflow = shop.workflow(service_account=None if on_the_repository else account)
+    workflow = shop.workflow(paused=True, service_account=None if on_the_repository else account)
     Repository.objects.update(service_account=account if on_the_repository else None)
     user, release = shop.member(Role.ADMIN), workflow.release
     actor = as_user(user)
     do = {
         "attach": lambda: workflow_save(actor=actor, workflow=fresh(workflow)),
         "run": lambda: workflow_run(actor=actor, workflow=fresh(workflow)),
+        "resume": lambda: configuration_pause(actor=actor, configuration=fresh(workflow), paused=False),
         "edit the release": lambda: release_save(actor=actor, release=fresh(release)),
         "roll back": lambda: release_set_live(actor=actor, release=release, result=release.live_result),
     }[deed]

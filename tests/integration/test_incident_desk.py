@@ -133,7 +133,7 @@ def test_a_warning_about_a_workflow_that_outlasts_its_interval(shop):
             started_at=now - timedelta(minutes=7), finished_at=now
         )
     DueTime.objects.create(configuration=workflow, due_at=now, last_due_at=now, outcome="skipped")
-    assert "usually takes 7.0 min, but is due every 5 min" in warnings(shop)
+    assert "usually takes 7 min, but is due every 5 min" in warnings(shop)
 
 
 def test_what_changed_has_commits_sql_variables_and_edits(shop, owner, owner_client):

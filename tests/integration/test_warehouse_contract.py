@@ -12,7 +12,7 @@ from scheduling.warehouses.base import MAX_JOB_ROWS, Job, TableKind
 from scheduling.warehouses.bigquery import BigQueryWarehouse
 from scheduling.warehouses.duckdb import DuckDBWarehouse
 from tests.support.google.cloud import google_cloud
-from tests.support.google.runs import ENDLESS_QUERY
+from tests.support.runs import ENDLESS_QUERY
 
 ORDERS = Target("shop", "sales", "orders")
 job_numbers = count()

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from scheduling.errors import Failure
 from scheduling.services.backups import backup_write
 
 
@@ -29,7 +28,7 @@ class Command(BaseCommand):
                 backup_write(sys.stdout.buffer, with_duckdb=with_duckdb)
             else:
                 self.write_whole(Path(file), with_duckdb)
-        except (Failure, OSError) as error:
+        except OSError as error:
             raise CommandError(error) from error
 
     def write_whole(self, path: Path, with_duckdb: bool) -> None:

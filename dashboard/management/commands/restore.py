@@ -5,7 +5,6 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from scheduling.errors import Failure
 from scheduling.services.backups import backup_restore
 
 
@@ -19,6 +18,6 @@ class Command(BaseCommand):
         try:
             with sys.stdin.buffer if file == "-" else Path(file).open("rb") as backup:
                 backup_restore(backup)
-        except (Failure, OSError) as error:
+        except OSError as error:
             raise CommandError(error) from error
         return "Restored. Schedules carry on as soon as Formbeat starts."

@@ -24,13 +24,14 @@ class Command(BaseCommand):
         if missing := missing_programs():
             raise CommandError("\n".join(missing))
         web, url = processes.open_web(host, port)
+        worker = processes.worker(Queue.values)  # before migrating, as it refuses data that is in use
         call_command("migrate", verbosity=0)
         advice = self.install_demo() if demo else first_owner_advice()
         self.stdout.write(
             f"Formbeat is at {url}\n{advice}Data is in {settings.DATA_FOLDER}. Ctrl-C stops it."
         )
         self.stdout.flush()
-        processes.run_until_stopped(web, processes.worker(Queue.values), processes.beat())
+        processes.run_until_stopped(web, worker, processes.beat())
 
     def install_demo(self) -> str:
         password = stored_secret("demo-password", size=12)

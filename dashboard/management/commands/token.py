@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
 from scheduling.actors import COMMAND_LINE
-from scheduling.models import User
+from scheduling.models import Installation, User
 from scheduling.services.editing import reason_of
 from scheduling.services.tokens import token_create
 
@@ -19,6 +19,7 @@ class Command(BaseCommand):
         parser.add_argument("--days", type=int, help="expire after this many days; by default, never")
 
     def handle(self, *, username: str, name: str, days: int | None, **options: Any) -> str:
+        Installation.require_set_up()
         user = User.objects.filter(username=username, is_active=True).first()
         if user is None:
             raise CommandError(f"There is no active user called “{username}”.")

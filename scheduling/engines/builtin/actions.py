@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from scheduling.engines.base import sample_of
 from scheduling.engines.builtin import scripts, statements
 from scheduling.engines.builtin.attempt import Attempt
 from scheduling.engines.builtin.preparation import prepare
@@ -102,7 +103,7 @@ def _check(attempt: Attempt) -> None:
     if count:
         with suppress(Failure):  # the count is the verdict, with a sample or without
             sample = attempt.send(statements.sample_failing_rows(attempt.action), step="sample").rows
-    attempt.update(details={"failing_rows": count, "sample": sample})
+    attempt.update(details={"failing_rows": count, "sample": sample_of(sample)})
     if count:
         raise Failure(
             f"The assertion failed: its query returned {count:,} {'row' if count == 1 else 'rows'}."

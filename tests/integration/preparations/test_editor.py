@@ -5,8 +5,8 @@ from scheduling.preparations import steps
 from scheduling.preparations.definition import Load, LoadMode
 from scheduling.services import previews, questions
 from scheduling.targets import Target
-from tests.support.google.runs import ENDLESS_QUERY
 from tests.support.preparations import CLEAN, DRAFT, LOWER, PEOPLE, Tab, answered, on_both, signed_in
+from tests.support.runs import ENDLESS_QUERY
 from tests.support.scheduler import fresh
 
 HAS_AT = steps.Validate("email LIKE '%@%'")

@@ -1,0 +1,25 @@
+from typing import Any
+
+from django import forms
+
+from dashboard.forms.base import PaneForm
+from scheduling.models import Membership, User
+
+
+class MemberForm(PaneForm, forms.ModelForm):
+    class Meta:
+        model = Membership
+        fields = ["user", "group", "role"]
+        help_texts = {
+            "role": "Viewers read. Editors also compile, run, cancel and work on data preparations. "
+            "Admins also manage releases, workflows, schedules and members."
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.drop("user", "group")
+        else:
+            users: Any = self.fields["user"]
+            users.queryset = User.objects.filter(is_active=True).order_by("username")
+            self.fields["group"].label = "Or a group"
