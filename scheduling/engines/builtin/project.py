@@ -6,6 +6,7 @@ import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from scheduling.engines.base import CompileError
@@ -103,33 +104,49 @@ def _with_links(contents: Mapping[str, bytes], links: Mapping[str, str], files: 
     """Put a copy of its target in the place of each link."""
     linked = dict(contents)
     size = sum(map(len, contents.values()))
-    paths = sorted(contents)
-    for link in links:
-        target = _follow(link, links)
-        if target is None or (is_source(link) and target not in contents):
-            _leave_out(files, link, f"{link} is a link that leads to no source file inside the project.")
+    paths, link_paths, submodules = sorted(contents), sorted(links), set(files.unreadable)
+    # Each link, the place where it appears, and how many linked folders that place is in.
+    waiting = [(link, link, 0) for link in links]
+    for link, place, depth in waiting:
+        target = _follow(link, links) if depth < MAX_LINK_HOPS else None
+        if (
+            target is None
+            or is_ignored(target)
+            or not submodules.isdisjoint(_lineage(target))
+            or (is_source(link) and target not in contents)
+        ):
+            _leave_out(files, place, f"{link} is a link that leads to no source file inside the project.")
             continue
-        # "0" is the character after "/", so this slice is all that a folder holds.
-        behind = (
-            [target]
-            if target in contents
-            else paths[bisect_left(paths, f"{target}/") : bisect_left(paths, f"{target}0")]
-        )
-        for path in behind:
-            linked[link + path.removeprefix(target)] = contents[path]
+        for path in [target] if target in contents else _inside(target, paths):
+            linked[place + path.removeprefix(target)] = contents[path]
             size += len(contents[path])
-        check_size(len(linked), size)
+        if target not in _lineage(link):  # a link to a folder that it is in would go on for ever
+            inner_links = _inside(target, link_paths)
+            waiting += [(inner, place + inner.removeprefix(target), depth + 1) for inner in inner_links]
+        check_size(max(len(linked), len(waiting)), size)
     return linked
 
 
 def _follow(path: str, links: Mapping[str, str]) -> str | None:
-    for _ in range(MAX_LINK_HOPS):
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(path), links[path]))
-        if path.partition("/")[0] in ("", ".."):
-            return None
-        if path not in links:
+    for _ in range(MAX_LINK_HOPS + 1):
+        if not (link := next((part for part in _lineage(path) if part in links), None)):
             return path
+        path = posixpath.normpath(
+            posixpath.join(posixpath.dirname(link), links[link]) + path.removeprefix(link)
+        )
+        if path.partition("/")[0] in ("", ".."):
+            break
     return None
+
+
+def _lineage(path: str) -> list[str]:
+    """The folders that a path is in, outermost first, and then the path itself."""
+    return list(accumulate(path.split("/"), posixpath.join))
+
+
+def _inside(folder: str, sorted_paths: list[str]) -> list[str]:
+    # "0" is the character after "/".
+    return sorted_paths[bisect_left(sorted_paths, f"{folder}/") : bisect_left(sorted_paths, f"{folder}0")]
 
 
 def _leave_out(files: Files, path: str, why: str) -> None:
