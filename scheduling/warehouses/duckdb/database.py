@@ -59,7 +59,6 @@ class Database:
     def _connect(self) -> None:
         self.connection = _open_file(self.folder, self.memory_limit)
         self.journal = Journal(self.connection)
-        self.has_python_functions = False
         self.is_invalid = False  # after a fatal error, such as a full disk, DuckDB serves nothing more
 
     @classmethod
@@ -80,18 +79,6 @@ class Database:
             self.journal.compact_if_due()
         return self.connection.cursor()
 
-    def add_python_functions(self) -> None:
-        """Only once a query needs one, since DuckDB then loads NumPy."""
-        with self.lock:
-            if self.has_python_functions:
-                return
-            register: Callable[..., object] = self.connection.create_function
-            for name, declared in PYTHON.items():
-                # The translator has checked the arguments' types, so DuckDB is told to pass any.
-                result = duckdb.sqltypes.SQLNULL if declared.result == NULL else declared.result.sql
-                register(name, _callable(declared), None, result, null_handling="special")
-            self.has_python_functions = True
-
     def release(self) -> None:
         with self._opening:
             self.users -= 1
@@ -108,6 +95,11 @@ def _open_file(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:
         if "lock" in str(error).lower().split() or "used by another process" in str(error):
             raise TryLater("Another process has this repository's DuckDB file open.", seconds=2) from error
         raise Failure(f"The DuckDB file can't be opened: {error}") from error
+    register: Callable[..., object] = connection.create_function
+    for name, declared in PYTHON.items():
+        # The translator has checked the arguments' types, so DuckDB is told to pass any.
+        result = duckdb.sqltypes.SQLNULL if declared.result == NULL else declared.result.sql
+        register(name, _callable(declared), None, result, null_handling="special")
     # Uploads and downloads pass through this folder, the only one that stays within reach.
     connection.execute("SET GLOBAL allowed_directories = [?]", [str(folder / TRANSFERS)])
     connection.execute(SETUP)

@@ -37,7 +37,6 @@ class Transaction:
             database.begun += 1
             self._alone_at = None if database.overtaken else database.begun
             self._overtaken = database.overtaken[self] = set(database.committing)
-            self._has_python_functions = database.has_python_functions
             self.catalog = Catalog(database.journal.entries)
 
     def begin(self, *, read_only: bool = False) -> None:
@@ -67,9 +66,6 @@ class Transaction:
     def _translated(self, error: duckdb.Error) -> Exception:
         if isinstance(error, duckdb.FatalException):
             return error
-        if isinstance(error, duckdb.CatalogException) and not self._has_python_functions:
-            self.database.add_python_functions()  # our own catalog has vouched for every table
-            return Conflict()
         # With no other transaction around, starting over would only end the same way.
         had_company = self._alone_at != self.database.begun
         if isinstance(error, duckdb.TransactionException) and had_company:

@@ -151,14 +151,6 @@ def test_a_reader_sees_a_table_as_it_was_before_or_after_a_replacement(warehouse
         list(pool.map(work, range(600)))
 
 
-def test_the_first_jobs_to_need_a_python_function_each_take_effect_once(warehouse):
-    script = f"{APPEND}; SELECT FARM_FINGERPRINT('') AS n"
-    with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda number: warehouse.run(Job(f"job-{number}", script)).rows, range(8)))
-    assert results == [[{"n": -7286425919675154353}]] * 8
-    assert logged(warehouse) == 8
-
-
 def test_a_full_disk_loses_nothing_and_the_warehouse_recovers(warehouse, tmp_path):
     warehouse.close()
     result = subprocess.run(
