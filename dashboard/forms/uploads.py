@@ -42,6 +42,7 @@ class ReadingForm(PaneForm):
     last_row = forms.ChoiceField(
         choices=WORK_IT_OUT | {"keep": "Keep it", "skip": "Skip it: it holds totals"}, required=False
     )
+    merge_zeros = forms.BooleanField(label="Read 1.1 and 1.10 as one number", required=False)
     as_text = forms.BooleanField(label="Keep every value as text", required=False)
 
     def __init__(self, data: Any, *, file_format: str, **options: Any) -> None:

@@ -80,7 +80,7 @@ def upload_read(*, actor: Actor, upload: Upload, options: Json) -> None:
 def upload_store(*, actor: Actor, upload: Upload, table: Target | None, replace: bool) -> None:
     """Store exactly what was previewed. Without `replace`, that fails if the table exists."""
     _require_idle(actor, upload)
-    if not (upload.reading and upload.reading.answer):
+    if not (upload.reading and "sample" in (upload.reading.answer or ())):
         raise ValidationError("The file has not been read, so there is nothing to store.")
     try:
         check_output(table, "new table")
@@ -107,17 +107,23 @@ def upload_discard(*, actor: Actor, upload: Upload) -> None:
 
 
 def read_upload(upload_id: int, options: Json) -> Json:
-    from scheduling.warehouses.duckdb.uploads import convert
+    """A sample of the table, or else the problem, with some of the file's lines to judge it by."""
+    from scheduling.warehouses.duckdb.uploads import convert, excerpt
 
     upload = _still_there(upload_id)
-    found = convert(
-        _original(upload),
-        _converted(upload),
-        file_format=upload_format(upload),
-        options=options,
-        max_rows=SAMPLE_ROWS + 1,
-        memory_limit=settings.DUCKDB_MEMORY,
-    )
+    file_format = upload_format(upload)
+    try:
+        found = convert(
+            _original(upload),
+            _converted(upload),
+            file_format=file_format,
+            options=options,
+            max_rows=SAMPLE_ROWS + 1,
+            memory_limit=settings.DUCKDB_MEMORY,
+        )
+    except Failure as problem:
+        lines = [] if file_format == "parquet" else excerpt(_original(upload), options)
+        return {"problem": str(problem), "lines": lines}
     return {"sample": sample(found.preview), "rows": found.rows, "notes": found.notes}
 
 

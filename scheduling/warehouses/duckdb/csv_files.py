@@ -38,6 +38,7 @@ class Options:
     decimal_mark: str = ""  # "." or ","
     date_order: str = ""  # "day" or "month", whichever comes first
     last_row: str = ""  # "keep" or "skip"
+    merge_zeros: bool = False  # read 1.10 and 1.1 in one column as the same number
     as_text: bool = False  # keep every value exactly as it is written
 
 
@@ -77,7 +78,7 @@ def read_csv(database: DuckDBPyConnection, path: Path, options: Options) -> Rows
     _settle_last_row(database, columns, options.last_row)
     values = [column.sql for column in columns]
     if not options.as_text:
-        typing = Typing(database, columns, notes, separator=separator)
+        typing = Typing(database, columns, notes, separator=separator, merge_zeros=options.merge_zeros)
         values = typing.values(decimal_mark=options.decimal_mark, date_order=options.date_order)
     return Rows(f"SELECT {', '.join(values)} FROM cells", [column.name for column in columns], notes)
 

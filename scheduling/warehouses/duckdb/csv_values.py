@@ -17,6 +17,7 @@ from .googlesql.values import string_sql
 NO_VALUE = ("NULL", "NA", "N/A", "#N/A", "NAN", "NONE", "-")  # in a column of numbers or dates
 CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
 ISO_DATE = r"\d{4}-\d\d-\d\d"
+LIKE_A_VERSION = r"\d+(\.\d+)?"
 # Each type, and the values that plainly have it. A leading zero or plus marks an ID or a phone number.
 NUMBERS = {
     "BIGINT": r"-?(0|[1-9]\d*)(\.0)?",  # as pandas writes whole numbers in a column that has gaps
@@ -75,6 +76,7 @@ class Typing:
     columns: list[TextColumn]
     notes: list[str]
     separator: str
+    merge_zeros: bool
 
     def values(self, *, decimal_mark: str, date_order: str) -> list[str]:
         """Each column as an expression of its type."""
@@ -82,6 +84,8 @@ class Typing:
             f"SELECT {', '.join(f'any_value({column.value})' for column in self.columns)} FROM cells"
         ).fetchall()
         filled = {column: first for column, first in zip(self.columns, firsts, strict=True) if first}
+        if not self.merge_zeros:
+            filled = {c: first for c, first in filled.items() if not self._keep_as_versions(c, first)}
         # Trying a type takes a query, and one value rules out all types for most columns of text.
         hopeful = [column for column, first in filled.items() if re.search(r"(?i)\d|true|false", first)]
         typed = self._settle(DECIMAL_MARK, decimal_mark, {each: self._numbers(each) for each in hopeful})
@@ -93,6 +97,23 @@ class Typing:
         for column in filled:
             self._explain(column, is_typed=column in typed)
         return [typed.get(column, column.sql) for column in self.columns]
+
+    def _keep_as_versions(self, column: TextColumn, first: str) -> bool:
+        """1.10 alone is a price. Beside 1.1 it may be a version, which a number would merge with that."""
+        if not re.fullmatch(LIKE_A_VERSION, first):
+            return False
+        pair = self.database.execute(
+            f"""SELECT min({column.sql}) AS short, max({column.sql}) AS long FROM cells
+            WHERE rtrim({column.sql}, '0') LIKE '%._%' GROUP BY rtrim({column.sql}, '0')
+            HAVING short != long ORDER BY short LIMIT 1"""
+        ).fetchone()
+        if not pair or not self._fits(column, _matches(column.value, LIKE_A_VERSION)):
+            return False
+        self.notes.append(
+            f"Kept “{column.name}” as text, since it holds both “{pair[0][:100]}” and “{pair[1][:100]}”, "
+            "as version numbers do. If those are one number, say so and read the file again."
+        )
+        return True
 
     def _settle(
         self, convention: Convention, chosen: str, readings: dict[TextColumn, dict[str, str]]

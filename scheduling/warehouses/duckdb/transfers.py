@@ -54,9 +54,13 @@ def nearest_type(kind: DuckDBPyType) -> Type:
     return SCALARS.get(kind.id, types.STRING)
 
 
+def parquet_source(path: Path) -> str:
+    return f"read_parquet({string_sql(str(path))}, hive_partitioning = false)"
+
+
 def load_parquet(warehouse: DuckDBWarehouse, path: Path, table: Target, *, replace: bool) -> None:
     """Create a table from a file that `uploads.convert` wrote, all at once or not at all."""
-    source = f"read_parquet({string_sql(str(path))}, hive_partitioning = false)"
+    source = parquet_source(path)
 
     def load(transaction: Transaction) -> None:
         if transaction.catalog.get(Key(table)) and not replace:

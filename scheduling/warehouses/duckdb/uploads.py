@@ -6,8 +6,10 @@ This happens in a database of its own, which can reach nothing but the file and 
 import json
 import re
 import shutil
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -26,9 +28,10 @@ from .googlesql import types
 from .googlesql.values import Value, string_sql
 from .results import Result
 from .storage import stored
-from .transfers import nearest_type
+from .transfers import nearest_type, parquet_source
 
 MAX_ROWS = 100_000_000  # a small Parquet file can hold very many
+FIRST_LINES, LAST_LINES, SHOWN_CHARACTERS = 15, 3, 500  # of an excerpt
 # The reader would guess whether 01-02-2024 is in January, and would make objects of many keys into maps.
 JSON_OPTIONS = """format = 'auto', records = true, sample_size = -1, maximum_depth = 15,
     dateformat = 'iso', timestampformat = 'iso',
@@ -57,9 +60,20 @@ def convert(
         [(count,)] = database.execute(
             f"COPY (SELECT {values} FROM ({rows.query})) TO {target} (FORMAT parquet, USE_TMP_FILE false)"
         ).fetchall()
-        first = f"FROM read_parquet({target}, hive_partitioning = false) LIMIT {max_rows}"
+        first = f"FROM {parquet_source(parquet)} LIMIT {max_rows}"
         result = Result(columns, database.execute(first).fetchall())
         return Conversion(Preview(result.described(), result.as_json()), count, rows.notes)
+
+
+def excerpt(original: Path, options: Json) -> list[tuple[int, str]]:
+    """The first and the last lines of a file of text, with their numbers, even if it can't be read."""
+    with (
+        original.open(encoding=Options(**options).encoding, errors="replace") as file,
+        suppress(UnicodeError),
+    ):
+        lines = ((number, line.rstrip("\n")[:SHOWN_CHARACTERS]) for number, line in enumerate(file, start=1))
+        return [*islice(lines, FIRST_LINES), *deque((line for line in lines if line[1]), LAST_LINES)]
+    return []  # UTF-16 was chosen, and the file does not start as that does
 
 
 @contextmanager
@@ -81,10 +95,17 @@ def _database(files: list[Path], scratch: str, memory_limit: str) -> Iterator[Du
 
 def _read(database: DuckDBPyConnection, original: Path, text: Path, kind: str, options: Options) -> Rows:
     if kind == "parquet":
-        query = f"FROM read_parquet({string_sql(str(original))}, hive_partitioning = false)"
-        return Rows(query, database.sql(query).columns, [])
+        return _read_parquet(database, original)
     _copy_as_utf8(original, text, options.encoding)
     return read_csv(database, text, options) if kind == "csv" else _read_json(database, text)
+
+
+def _read_parquet(database: DuckDBPyConnection, path: Path) -> Rows:
+    query = f"FROM {parquet_source(path)}"
+    try:
+        return Rows(query, database.sql(query).columns, [])
+    except duckdb.InvalidInputException:
+        raise Failure("This is not a Parquet file, or a part of it is missing.") from None
 
 
 def _read_json(database: DuckDBPyConnection, path: Path) -> Rows:
@@ -122,11 +143,12 @@ def _copy_as_utf8(original: Path, text: Path, encoding: str) -> None:
 
 
 def _columns(database: DuckDBPyConnection, rows: Rows) -> Iterator[Value]:
-    plain = (re.sub(r"\W+", "_", name).strip("_")[: MAX_NAME - 10] for name in map(str.strip, rows.names))
-    kept = (
-        name if re.fullmatch(r"\w+", name) else tidy for name, tidy in zip(rows.names, plain, strict=True)
+    tidy = (
+        name if re.fullmatch(r"\w+", name) else re.sub(r"\W+", "_", name).strip("_") for name in rows.names
     )
-    names = types.distinct_names(name or f"column_{place}" for place, name in enumerate(kept, start=1))
+    names = types.distinct_names(
+        name[: MAX_NAME - 10] or f"column_{place}" for place, name in enumerate(tidy, start=1)
+    )
     if renamed := [f"“{old}” to {new}" for old, new in zip(rows.names, names, strict=True) if old != new]:
         rows.notes.append(f"Renamed {', '.join(renamed)}."[:1000])
     for place, found in enumerate(database.sql(rows.query).types):

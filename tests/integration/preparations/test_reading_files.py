@@ -112,7 +112,8 @@ def test_an_ambiguous_file_is_refused_until_an_option_settles_it(read, content, 
         ('{"a": 1}\n\n{"a": \n', "json", "Line 3 is not one JSON object"),
         ('{"a": 1}\n7\n', "json", "Line 2 is not one JSON object"),
         ('{"a": [1, null]}', "json", "null element"),
-        (CLEAN, "parquet", "can't be read: No magic bytes found at end of the file$"),
+        (CLEAN, "parquet", "This is not a Parquet file"),
+        ("PAR", "parquet", "This is not a Parquet file"),
     ],
     ids=lambda value: value[:20],
 )
@@ -128,6 +129,11 @@ def test_a_malformed_file_is_refused_with_the_cause(read, content, file_format, 
         (["1E5", "2E3"], "STRING", ["1E5", "2E3"]),
         (["12345678901234567890123", "1"], "NUMERIC", ["12345678901234567890123", "1"]),
         (["1.5e-12", "2"], "FLOAT64", [1.5e-12, 2]),
+        (["1.1", "1.9", "1.10", "2"], "STRING", ["1.1", "1.9", "1.10", "2"]),
+        (["3.10", "n/a", "3.100"], "STRING", ["3.10", "n/a", "3.100"]),
+        (["1.10", "2.5", "3", "1.10"], "NUMERIC", ["1.1", "2.5", "3", "1.1"]),
+        (["3", "3.0", "3.00", "30", "0.5"], "NUMERIC", ["3", "3", "3", "30", "0.5"]),
+        (["2.5", "2.50", "-1"], "NUMERIC", ["2.5", "2.5", "-1"]),
         (["1", "n/a"], "INT64", [1, None]),
         (["NA", "DE"], "STRING", ["NA", "DE"]),
         (["01/02/24", "03/04/24"], "STRING", ["01/02/24", "03/04/24"]),
@@ -143,6 +149,13 @@ def test_a_column_gets_a_type_only_if_that_loses_nothing(read, values, kind, exp
 def test_one_late_value_keeps_a_column_as_text_and_is_named(read):
     assert list(read("n\n" + "1\n" * 50_000 + "007\n")) == ["n STRING"]
     assert (read.count, read.notes) == (50_001, "Kept “n” as text, since it holds values such as “007”.")
+
+
+@pytest.mark.parametrize("content", ["key,v\na,1.10\nb,1.1\n", "key;v\na;1.10\nb;1.1\n"])
+def test_values_that_differ_in_their_last_zeros_merge_only_when_the_user_says_so(read, content):
+    assert read(content, decimal_mark=".")["v STRING"] == ["1.10", "1.1"]
+    assert "both “1.1” and “1.10”" in read.notes
+    assert read(content, merge_zeros=True)["v NUMERIC"] == ["1.1", "1.1"]
 
 
 def test_what_was_skipped_renamed_or_interpreted_is_told(read):

@@ -12,9 +12,9 @@ from scheduling.services import tables, uploads
 from scheduling.services.sweeps import sweep
 from scheduling.services.tables import staging_folder
 from scheduling.targets import Target
-from tests.support.google.runs import ENDLESS_QUERY
 from tests.support.pages import errors
 from tests.support.preparations import PEOPLE, answered, only_on_bigquery, signed_in
+from tests.support.runs import ENDLESS_QUERY
 from tests.support.scheduler import work
 
 PRICES = Target("shop", "uploads", "prices")
@@ -133,6 +133,27 @@ def test_an_ambiguous_file_is_stored_only_once_the_user_has_settled_it(bench, an
     assert Upload.objects.get().storing is None
     assert "2024-02-01" in press(analyst, url, "read", encoding="utf-8-sig", date_order="day").text
     assert "Name it as project.dataset.table" in analyst.post(url, {"do": "store", "table": "prices"}).text
+
+
+def test_a_question_comes_with_the_files_first_and_last_lines(bench, analyst):
+    rows = "".join(f"<b>{n}</b>,{n}\r\n" for n in range(2, 101))
+    page = analyst.get(send(bench, analyst, f"item,n\r\n{rows}Total,5049\r\n\r\n".encode()).url)
+    assert "Say whether to keep or skip it" in page.text
+    lines = dict(page.context["errand"].answer["lines"])
+    assert list(lines) == [*range(1, 16), 99, 100, 101]
+    assert (lines[1], lines[101]) == ("item,n", "Total,5049")
+    assert "&lt;b&gt;2&lt;/b&gt;,2" in page.text
+    assert "Store table" not in page.text
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "chosen", "lines"),
+    [("cp1252", "utf-8-sig", [[1, "Zo\ufffd"]]), ("utf-8", "utf-16", [])],
+)
+def test_a_file_in_another_encoding_is_shown_as_far_as_it_can_be(bench, analyst, saved_as, chosen, lines):
+    page = press(analyst, send(bench, analyst, "Zoë".encode(saved_as)).url, "read", encoding=chosen)
+    assert "not text in this encoding" in page.text
+    assert page.context["errand"].answer["lines"] == lines
 
 
 def test_files_that_are_discarded_or_forgotten_are_deleted(bench, analyst):
