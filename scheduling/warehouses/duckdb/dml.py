@@ -12,10 +12,11 @@ from .ddl import existing_table
 from .googlesql.catalog import Entry, Field, Key
 from .googlesql.coercion import coerce, condition
 from .googlesql.expressions import member
+from .googlesql.names import bare_names
 from .googlesql.refusals import Unsupported, allow_only
 from .googlesql.scope import Scope, Source, select_list
 from .googlesql.scripts import read_definition
-from .googlesql.sources import from_clause, require_partition_filter, table_source
+from .googlesql.sources import from_clause, require_partition_filter, side_by_side, table_source
 from .googlesql.types import quote
 from .googlesql.values import Value, find, struct
 from .storage import stored, stored_query
@@ -47,7 +48,7 @@ class Destination(NamedTuple):
         raise Failure(f"Column {name} is not present in table {self.key.target}")
 
     def listed(self, nodes: list[exp.Expr]) -> list[Field]:
-        fields = [self.field(node.name) for node in nodes] or list(self.entry.fields)
+        fields = [self.field(name) for name in bare_names(nodes, "INSERT")] or list(self.entry.fields)
         if len({field.name for field in fields}) < len(fields):
             raise Failure("INSERT names a column twice.")
         return fields
@@ -56,10 +57,6 @@ class Destination(NamedTuple):
         """For the columns that an INSERT leaves out."""
         missing = [field for field in self.entry.fields if field not in listed]
         return [_assigned(None, field, scope) for field in missing if field.default or field.type.is_array]
-
-    def with_source(self, other: Source) -> Source:
-        mine = self.source
-        return Source("", mine.columns + other.columns, mine.tables + other.tables, other.hidden)
 
 
 def _assigned(node: exp.Expr | None, field: Field, scope: Scope) -> Value:
@@ -125,7 +122,7 @@ def update(node: exp.Update, transaction: Transaction, scope: Scope) -> int:
     allow_only(node, "this", "expressions", "from_", "where")
     table = Destination.of(node.this, scope)
     other = from_clause(node.args["from_"].this, [], scope) if node.args.get("from_") else Source()
-    inner = scope.inner(table.with_source(other))
+    inner = scope.inner(side_by_side(table.source, other))
     where = _where(node, inner)
     if other.sql:
         _require_single_matches(table, other, where, transaction)
@@ -180,13 +177,15 @@ def _require_single_matches(table: Destination, other: Source, test: str, transa
 
 def merge(node: exp.Merge, transaction: Transaction, scope: Scope) -> int:
     allow_only(node, "this", "using", "on", "whens")
+    if not node.args.get("on"):
+        raise Failure("Syntax error: MERGE needs an ON clause")
     table = Destination.of(node.this, scope)
     other = from_clause(node.args["using"], [], scope)
     whens = node.args["whens"].expressions
     updates = any(when.args["matched"] and isinstance(when.args["then"], exp.Update) for when in whens)
     if updates and other.query_alias:
         other = _staged(other, transaction)
-    both = scope.inner(table.with_source(other))
+    both = scope.inner(side_by_side(table.source, other))
     on = condition(both.value(node.args["on"]), "ON")
     clauses, matched_tests = [], []
     for when in whens:

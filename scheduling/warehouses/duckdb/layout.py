@@ -83,7 +83,7 @@ def _partition_column(node: exp.Expr, columns: Scope) -> str:
     column, *rest = (node.expressions or [node]) if function else [node]
     if (
         not isinstance(column, exp.Column | exp.Identifier)
-        or columns.value(exp.column(column.name)).type not in PARTITION_TYPES.get(function, ())
+        or columns.value(exp.column(column.name, quoted=True)).type not in PARTITION_TYPES.get(function, ())
         or (function.endswith("_TRUNC") and rest[-1].name.upper() not in PARTITION_UNITS)
     ):
         raise Failure(
@@ -94,7 +94,7 @@ def _partition_column(node: exp.Expr, columns: Scope) -> str:
 
 
 def _cluster_column(node: exp.Expr, columns: Scope) -> str:
-    kind = columns.value(exp.column(node.name)).type
+    kind = columns.value(exp.column(node.name, quoted=True)).type
     if kind.parts or kind in (BYTES, FLOAT64, JSON, TIME):
         raise Failure(f"A table can't be clustered by {node.name}, which is of type {kind}.")
     return node.name.lower()

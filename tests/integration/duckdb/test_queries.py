@@ -100,6 +100,25 @@ QUERIES = {
         "SELECT (SELECT SUM(id) FROM UNNEST(items)) FROM orders ORDER BY id",
         [(2,), (None,), (3,)],
     ),
+    "a position may stand in parentheses": ("SELECT id FROM orders ORDER BY (1) DESC", [(3,), (2,), (1,)]),
+    "a computed key may be written again over what is grouped or selected": (
+        "SELECT UPPER(shop) AS shop, id + 1, -(id + 1), MAX(UPPER(shop)) FROM orders"
+        " GROUP BY 1, id, id + 1 HAVING id + 1 > 2 ORDER BY UPPER(shop)",
+        [("A", 3, -3, "A"), ("B", 4, -4, "B")],
+    ),
+    "a computed key may be a whole sort key": (
+        "SELECT COUNT(*) FROM orders GROUP BY UPPER(shop) ORDER BY UPPER(shop) DESC",
+        [(1,), (2,)],
+    ),
+    "a subquery counts its own rows beside the query's": (
+        "SELECT COUNT(*) AS n FROM orders GROUP BY shop HAVING n > (SELECT COUNT(*) FROM UNNEST([1]))",
+        [(2,)],
+    ),
+    "an array's subquery may have a limit": (
+        "SELECT (SELECT sku FROM o.items ORDER BY n LIMIT 1) FROM orders o"
+        " WHERE id = (SELECT id FROM orders ORDER BY id LIMIT 1)",
+        [("y",)],
+    ),
     "star modifiers": (
         "SELECT * EXCEPT (items, amount) REPLACE (id * 2 AS id) FROM orders WHERE id = 3",
         [(6, "b")],
@@ -163,6 +182,18 @@ QUERIES = {
 MISTAKES = {
     "SELECT ABS(1,)": "Unexpected comma",
     "SELECT x FROM UNNEST([1]) x GROUP BY x,": "Unexpected comma",
+    r"SELECT REGEXP_REPLACE('a', '(a)', '\1')": "illegal escape sequence",
+    r"SELECT b'\u20ac'": "illegal escape",
+    "SELECT 'a\nb'": "needs triple quotes",
+    'SELECT * FROM "orders"': "backticks, not in quotes",
+    "SELECT * EXCLUDE (id) FROM orders": "near EXCLUDE",
+    "SELECT * EXCEPT () FROM orders": "Expected EXCEPT (columns)",
+    "SELECT * FROM orders a JOIN orders b USING (a.id)": "Expecting )",
+    "SELECT 1 IN [1, 2]": "IN takes a list in parentheses",
+    "SELECT id FROM orders LIMIT 1 ORDER BY id": "LIMIT comes last",
+    "SELECT id FROM orders LIMIT 1, 2": "only OFFSET may follow",
+    "WITH more AS (SELECT 1) SELECT 1": "only one WITH",
+    ", more (SELECT 1) SELECT 1": "Expected name AS (query)",
     "SELECT !TRUE": "write NOT",
     "SELECT CONTAINS_SUBSTR('a', x) FROM UNNEST(['a']) x": "must be a constant",
     "SELECT 1 WHERE TRUE": "without FROM",
@@ -197,6 +228,32 @@ MISTAKES = {
     "SELECT 1 AS rows": "reserved keyword",
     "SELECT 1,, 2": "unexpected comma",
     "SELECT RAND() AS r FROM orders QUALIFY r < RANK() OVER (ORDER BY id)": "the random value r",
+    "SELECT UPPER(shop) FROM orders GROUP BY 1 ORDER BY UPPER(shop) = 'A'": "shop is neither grouped nor",
+    "SELECT id + 1 AS k FROM orders GROUP BY k HAVING id + 1 > 2": "id is neither grouped nor",
+    "SELECT -id, SUM(-id) OVER () FROM orders GROUP BY ALL": "id is neither grouped",
+    "SELECT LENGTH(UPPER(shop)) FROM orders GROUP BY UPPER(shop)": "shop is neither grouped",
+    "SELECT DISTINCT UPPER(shop) FROM orders ORDER BY UPPER(shop)": "in the select list, by name",
+    'SELECT COUNT(*) FROM orders GROUP BY "shop"': "by the literal 'shop'",
+    'SELECT id FROM orders ORDER BY "id"': "by the literal 'id'",
+    'SELECT o."id" FROM orders o': "in backticks, not in quotes, at",
+    "SELECT hash FROM (SELECT 1 AS `hash`)": "hash is a reserved keyword",
+    "SELECT id groups FROM orders": "groups is a reserved keyword",
+    "SELECT 1 FROM orders new": "new is a reserved keyword",
+    ", current AS (SELECT 1) SELECT 1": "current is a reserved keyword",
+    "SELECT 1 FROM orders a OUTER JOIN orders b USING (id)": "there is no OUTER JOIN",
+    "SELECT 1 FROM orders a WHERE TRUE JOIN orders b USING (id)": "the order of clauses is JOIN",
+    "SELECT * FROM UNNEST([1]) WITH ORDINALITY": "write WITH OFFSET",
+    "SELECT * EXCEPT (orders.id) FROM orders": "EXCEPT takes plain names",
+    "SELECT * REPLACE (id) FROM orders": "id needs AS",
+    "SELECT COUNT(DISTINCT *) FROM orders": "Not supported on DuckDB: *",
+    "SELECT SUM(id AS total) FROM orders": "an argument takes no alias",
+    "SELECT 1 UNION ALL WITH a AS (SELECT 2) SELECT * FROM a": "a query with WITH",
+    "SELECT SUM(id) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 3 PRECEDING) FROM orders": "after its end",
+    "SELECT SUM(id) OVER (ORDER BY id RANGE 1.5 PRECEDING) FROM orders": "INT64 as the bound of a window",
+    "SELECT SUM(id) OVER (ORDER BY id GROUPS 1 PRECEDING) FROM orders": "but not GROUPS",
+    "SELECT (SELECT id FROM orders WHERE shop = o.shop ORDER BY id LIMIT 1) FROM orders o": "has a LIMIT",
+    "SELECT COUNT(*) n FROM orders GROUP BY shop HAVING (SELECT n) = 2": "passing COUNT(*)",
+    "SELECT RANK() OVER (ORDER BY id) r FROM orders QUALIFY EXISTS (SELECT r)": "a window function into",
     "SELECT 1 UNION SELECT 2": "Syntax error",
     "SELECT LAG(id) OVER () FROM orders": "needs an ORDER BY",
     "SELECT SUM(x) FROM UNNEST([9223372036854775807, 1]) x": "out of range",
@@ -219,6 +276,35 @@ def test_a_query_fails_with_its_cause(rows, query, expected):
     with pytest.raises(Failure) as failure:
         rows(ORDERS + query)
     assert expected in str(failure.value)
+
+
+FUNCTIONS = """
+CREATE TEMP FUNCTION tenfold(n INT64) AS ((SELECT SUM(n) FROM UNNEST(GENERATE_ARRAY(1, 10))));
+CREATE TEMP FUNCTION doubled(n INT64) AS ((SELECT n * 2));
+CREATE TEMP FUNCTION sorted(texts ANY TYPE) AS (ARRAY(SELECT DISTINCT t FROM UNNEST(texts) t ORDER BY t));
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("MAX(tenfold(id))", 30),
+        ("doubled(SUM(id))", 12),
+        ("sorted(ARRAY_AGG(shop))", ["a", "b"]),
+        ("MAX(doubled((SELECT COUNT(*) FROM UNNEST(items))))", 4),
+    ],
+)
+def test_a_functions_subquery_takes_its_argument_from_the_calling_query(rows, call, expected):
+    assert rows(f"{FUNCTIONS}{ORDERS} SELECT {call} FROM orders") == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["doubled(COUNT(*))", "doubled(SUM(1))", "doubled(LAG(id) OVER w)", "sorted(ARRAY_AGG(shop) OVER w)"],
+)
+def test_an_argument_that_would_work_on_the_subquerys_rows_is_refused(rows, call):
+    with pytest.raises(Failure, match="Not supported on DuckDB: passing COUNT"):
+        rows(f"{FUNCTIONS}{ORDERS} SELECT {call} FROM orders WINDOW w AS (ORDER BY id)")
 
 
 def test_columns_without_a_name_of_their_own_get_bigquerys(warehouse):

@@ -155,6 +155,8 @@ MISTAKES = {
     "ALTER TABLE sales.stock ALTER COLUMN n SET NOT NULL": "SET NOT NULL",
     "ALTER TABLE sales.stock RENAME TO other.stock": "another dataset",
     "DROP TABLE sales.stock, sales.stock": "DROP takes one name",
+    "MERGE sales.stock USING UNNEST([1]) k WHEN MATCHED THEN DELETE": "needs an ON clause",
+    "MERGE sales.stock USING sales.stock ON TRUE WHEN MATCHED THEN DELETE": "Duplicate table alias stock",
     "MERGE sales.stock USING UNNEST([1]) k ON id = k WHEN MATCHED THEN INSERT (id) VALUES (k)": "must INSERT",
     "SELECT * FROM sales.absent": "Not found: Table my-shop.sales.absent",
     "CREATE TABLE `my-shop.absent.t` (x INT64)": "Not found: Dataset my-shop.absent",
@@ -198,6 +200,18 @@ def test_a_wildcard_takes_the_newest_tables_columns(warehouse):
     assert warehouse.query("SELECT *, d._TABLE_SUFFIX FROM `sales.day_*` d ORDER BY _TABLE_SUFFIX") == [
         {"c": None, "a": 1, "_TABLE_SUFFIX": "1"},
         {"c": 3, "a": 4, "_TABLE_SUFFIX": "2"},
+    ]
+
+
+def test_a_wildcard_matches_the_fields_of_structs_by_name(warehouse):
+    warehouse.query(
+        """CREATE TABLE sales.day_1 AS SELECT [STRUCT(1 AS a, 2 AS b)] items,
+          CAST(NULL AS STRUCT<a INT64>) s;
+        CREATE TABLE sales.day_2 AS SELECT [STRUCT(3 AS c, 4 AS a)] items, STRUCT(5 AS a, 6 AS b) s"""
+    )
+    assert warehouse.query("SELECT * FROM `sales.day_*` ORDER BY _TABLE_SUFFIX") == [
+        {"items": [{"c": None, "a": 1}], "s": None},
+        {"items": [{"c": 3, "a": 4}], "s": {"a": 5, "b": 6}},
     ]
 
 

@@ -1,15 +1,16 @@
 """Calls of aggregate and analytic functions, with their modifiers."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlglot import exp
 
 from scheduling.errors import Failure
 
+from .correlation import pinned
 from .ordering import order_by, row_count
 from .predicates import require_groupable
-from .refusals import Unsupported
+from .refusals import Unsupported, as_written
 from .scope import Scope
 from .signatures import AGGREGATE, ANALYTIC, match
 from .types import INT64
@@ -52,8 +53,8 @@ def aggregate(name: str, nodes: list[exp.Expr], scope: Scope, over: str, only_wh
     if not scope.source.columns:
         raise Failure(f"{name} needs a FROM clause.")
     modifiers: Modifiers = {}
-    nodes, before = _unwrap(nodes, modifiers), replace(scope.uses)
-    counts_rows = name == "COUNT" and [type(node) for node in nodes] == [exp.Star]
+    nodes, columns_before = _unwrap(nodes, modifiers), scope.uses.columns
+    counts_rows = name == "COUNT" and [type(node) for node in nodes] == [exp.Star] and not modifiers
     values = [literal(1)] if counts_rows else scope.values(nodes)
     if having := modifiers.pop(exp.HavingMax, None):
         if name != "ANY_VALUE":
@@ -62,16 +63,18 @@ def aggregate(name: str, nodes: list[exp.Expr], scope: Scope, over: str, only_wh
     _check(name, modifiers, over)
     template, values, result = match(name, AGGREGATE.get(name) or ANALYTIC[name], values)
     filters = [only_where] if only_where else []
+    names_own_column = scope.uses.columns > columns_before
     if not over:
         scope.uses.aggregates += 1
-        if scope.uses.columns == before.columns and scope.uses.outer_columns > before.outer_columns:
+        if not names_own_column and any(value.varies_by_row for value in values):
             # DuckDB would aggregate the outer query's rows, unless the call uses a column of its own query.
             filters.append(fill("$0 IS NULL OR $0 IS NOT NULL", scope.source.columns[0]))
     if name in AGGREGATE and (exp.IgnoreNulls in modifiers or name in ("ARRAY_CONCAT_AGG", "STRING_AGG")):
         filters.append(f"{values[0].sql} IS NOT NULL")
     if exp.Distinct in modifiers:
         require_groupable(values[0].type, f"{name}(DISTINCT)")
-    return Value(_fill(template, values, _form(name, modifiers, filters, over, scope)), result)
+    sql = _fill(template, values, _form(name, modifiers, filters, over, scope))
+    return Value(sql if names_own_column and not over else pinned(sql, scope), result)
 
 
 def _unwrap(nodes: list[exp.Expr], modifiers: Modifiers) -> list[exp.Expr]:
@@ -84,6 +87,8 @@ def _unwrap(nodes: list[exp.Expr], modifiers: Modifiers) -> list[exp.Expr]:
         if isinstance(node, exp.Distinct):
             modifiers[exp.Distinct] = node
             arguments += _unwrap(node.expressions, modifiers)
+        elif isinstance(node, exp.Alias):
+            raise Failure(f"Syntax error: an argument takes no alias, at {as_written(node)}")
         else:
             arguments.append(node)
     return arguments

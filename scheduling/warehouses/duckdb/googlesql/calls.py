@@ -49,7 +49,7 @@ def extract(node: exp.Extract, scope: Scope) -> Value:
 
 def _part(node: exp.Expr) -> Value:
     inner = f"({node.expressions[0].name})" if isinstance(node, exp.Anonymous) and node.expressions else ""
-    if isinstance(node, exp.Literal):
+    if isinstance(node, exp.Literal) or node.args.get("table"):
         raise Failure(f"Expected a keyword, such as DAY, but found {as_written(node)}.")
     return part((node.name + inner).upper())
 
@@ -80,8 +80,8 @@ def analytic(node: exp.Window, scope: Scope) -> Value:
     if name.startswith("APPROX_") or name == "ARRAY_CONCAT_AGG":
         raise Failure(f"{name} takes no OVER clause.")
     first = next(iter(node.this.expressions), None)
-    if isinstance(first, exp.Distinct) and "order" in clauses:
-        raise Failure(f"The window of {name}(DISTINCT) takes no ORDER BY.")
+    if isinstance(first, exp.Distinct) and ("order" in clauses or "spec" in clauses):
+        raise Failure(f"The window of {name}(DISTINCT) takes no ORDER BY, ROWS or RANGE.")
     return function(node.this, scope, over=f" OVER ({window_sql(clauses, scope)})")
 
 
@@ -95,12 +95,10 @@ def function(node: exp.Expr, scope: Scope, *, over: str = "", only_where: str = 
         if safe:
             raise Unsupported(f"SAFE.{name}")
         return aggregate(name, nodes, scope, over, only_where)
-    if over or only_where or name in ANALYTIC:
-        raise (
-            Failure(f"{name} needs an OVER clause.")
-            if name in ANALYTIC
-            else Unsupported(f"{name} as an aggregate")
-        )
+    if name in ANALYTIC:
+        raise Failure(f"{name} needs an OVER clause.")
+    if over or only_where:
+        raise Unsupported(f"{name} as an aggregate")
     if name == "STRUCT":
         return struct(scope.values(nodes))
     if name in CURRENT:

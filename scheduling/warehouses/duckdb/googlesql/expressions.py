@@ -1,5 +1,6 @@
 """Literals, names, constructors, conditionals and operators."""
 
+import re
 from decimal import Decimal
 
 from sqlglot import exp
@@ -7,8 +8,9 @@ from sqlglot import exp
 from scheduling.errors import Failure
 
 from .coercion import condition, unify
+from .names import unreserved
 from .refusals import Unsupported, as_written
-from .scope import EXPRESSION_RULES, Query, Scope, translates
+from .scope import EXPRESSION_RULES, Scope, translates
 from .signatures import call, part
 from .types import BOOL, INT64, JSON, NULL, array_of
 from .values import NULL_VALUE, Value, array, find, literal, struct
@@ -35,7 +37,7 @@ EXPRESSION_RULES.update(
         exp.HexString: lambda node, scope: literal(int(node.this, 16)),
         exp.Literal: lambda node, scope: literal(node.this if node.is_string else _number(node.this)),
         exp.Paren: lambda node, scope: scope.value(node.this),
-        exp.Alias: lambda node, scope: scope.value(node.this).named(node.alias),
+        exp.Alias: lambda node, scope: scope.value(node.this).named(unreserved(node.args["alias"])),
         exp.Tuple: lambda node, scope: struct([value.named("") for value in scope.values(node.expressions)]),
         exp.Struct: lambda node, scope: struct(scope.values(node.expressions)),
         exp.BitwiseNot: lambda node, scope: call("~", scope.value(node.this)),
@@ -88,7 +90,10 @@ def arguments(nodes: list[exp.Expr], scope: Scope) -> list[Value]:
     values = []
     for node in nodes:
         if isinstance(interval := node.unnest(), exp.Interval):
-            values += [scope.value(interval.this), part(interval.text("unit"))]
+            count = scope.value(interval.this)
+            if isinstance(count.constant, str) and re.fullmatch(r"[+-]?[0-9]{1,18}", count.constant):
+                count = literal(int(count.constant))
+            values += [count, part(interval.text("unit"))]
         else:
             values.append(scope.value(node))
     return values
@@ -103,9 +108,17 @@ def connective(node: exp.Connector, scope: Scope) -> Value:
 
 @translates(EXPRESSION_RULES, exp.Column)
 def column(node: exp.Column, scope: Scope) -> Value:
-    if node.is_star:
+    if isinstance(node.this, exp.Star):
         raise Failure(f"{as_written(node)} belongs in a select list.")
-    return path([identifier.name for identifier in node.parts], scope)
+    return path(_names(node), scope)
+
+
+def _names(node: exp.Column) -> list[str]:
+    """After a dot, even a reserved keyword is a name."""
+    first, *rest = filter(None, map(node.args.get, ("catalog", "db", "table", "this")))
+    if not isinstance(node.this, exp.Identifier):
+        raise Failure(f"Syntax error: a name goes in backticks, not in quotes, at {as_written(node)}")
+    return [unreserved(first), *(part.this for part in rest)]
 
 
 def path(names: list[str], scope: Scope, *, through_arrays: bool = False) -> Value:
@@ -126,8 +139,8 @@ def path(names: list[str], scope: Scope, *, through_arrays: bool = False) -> Val
 
 def unnested(node: exp.Expr, scope: Scope) -> Value:
     """The argument of UNNEST, where a path may lead through arrays of structs."""
-    if isinstance(node, exp.Column):
-        return path([identifier.name for identifier in node.parts], scope, through_arrays=True)
+    if isinstance(node, exp.Column) and not node.is_star:
+        return path(_names(node), scope, through_arrays=True)
     return scope.value(node)
 
 
@@ -174,12 +187,6 @@ def subscript(node: exp.Bracket, scope: Scope) -> Value:
 def array_constructor(node: exp.Array, scope: Scope) -> Value:
     values = unify(scope.values(node.expressions), "an array")
     return array(values[0].type if values else NULL, values)
-
-
-def only_column(query: Query) -> Value:
-    if len(query.columns) != 1:
-        raise Failure("A subquery in an expression must have one column, unless it uses SELECT AS STRUCT.")
-    return query.columns[0]
 
 
 @translates(EXPRESSION_RULES, exp.Case)

@@ -9,9 +9,9 @@ from scheduling.errors import Failure
 
 from .coercion import coerce
 from .predicates import require_comparable, require_groupable
-from .refusals import allow_only
+from .refusals import allow_only, as_written
 from .scope import Scope
-from .types import FLOAT64, INT64, NUMERIC
+from .types import FLOAT64, INT64, NUMERIC, Type
 from .values import Value, find, typed_sql
 
 
@@ -41,6 +41,8 @@ def limit_sql(limit: exp.Expr | None, offset: exp.Expr | None, scope: Scope) -> 
     if offset and not limit:
         raise Failure("Syntax error: OFFSET needs a LIMIT before it")
     if limit:
+        if not limit.expression:
+            raise Failure("Syntax error: LIMIT needs a number of rows")
         allow_only(limit, "expression", "offset")
         offset = offset or limit.args.get("offset")
     sql = f" LIMIT {row_count(limit.expression, scope)}" if limit else ""
@@ -57,17 +59,17 @@ def window_sql(clauses: dict[str, Any], scope: Scope) -> str:
             if value.type == FLOAT64:
                 raise Failure("Partitioning by expressions of type FLOAT64 is not allowed.")
         sql.append(f"PARTITION BY {', '.join(map(typed_sql, partition))}")
-    frame = clauses.get("spec")
-    by_distance = bool(frame and frame.text("kind").upper() == "RANGE" and frame.find(exp.Literal))
-    if order := clauses.get("order"):
-        if by_distance and scope.value(order.expressions[0].this).type not in (INT64, FLOAT64, NUMERIC):
-            raise Failure("A RANGE window with an offset must be ordered by a number.")
+    frame, order = clauses.get("spec"), clauses.get("order")
+    unit, distance_type = frame.text("kind").upper() if frame else "", INT64
+    by_distance = unit == "RANGE" and any(clauses["spec"].iter_expressions())
+    if order:
+        if by_distance:
+            distance_type = scope.value(order.expressions[0].this).type
+            if distance_type not in (INT64, FLOAT64, NUMERIC):
+                raise Failure("A RANGE window with an offset must be ordered by a number.")
         sql.append(f"ORDER BY {order_by(order.expressions, scope.value, plain=by_distance)}")
     if frame:
-        allow_only(frame, "kind", "start", "start_side", "end", "end_side")
-        sql.append(
-            f"{frame.text('kind')} BETWEEN {_bound(frame, 'start', scope)} AND {_bound(frame, 'end', scope)}"
-        )
+        sql.append(_frame_sql(frame, distance_type, scope))
     return " ".join(sql)
 
 
@@ -82,22 +84,36 @@ def window_clauses(node: exp.Window, scope: Scope, seen: tuple[str, ...] = ()) -
     return clauses
 
 
-def _bound(frame: exp.WindowSpec, edge: str, scope: Scope) -> str:
-    bound = frame.args.get(edge) or "CURRENT ROW"
-    if not isinstance(bound, str):
-        distance = scope.value(bound)
-        if distance.varies_by_row or isinstance(bound, exp.Null):
-            raise Failure("The bound of a window must be a constant, and not NULL.")
-        bound = row_count(bound, scope) if frame.text("kind").upper() == "ROWS" else distance.sql
-    return f"{bound} {frame.text(f'{edge}_side')}"
+def _frame_sql(frame: exp.WindowSpec, distance_type: Type, scope: Scope) -> str:
+    allow_only(frame, "kind", "start", "start_side", "end", "end_side")
+    unit, bounds, places = frame.text("kind").upper(), [], []
+    if unit not in ("ROWS", "RANGE"):
+        raise Failure(f"Syntax error: a window takes ROWS or RANGE, but not {unit}")
+    for edge in ("start", "end"):
+        bound, side = frame.args.get(edge) or "CURRENT ROW", frame.text(f"{edge}_side").upper()
+        if not isinstance(bound, str):
+            distance = scope.value(bound)
+            if distance.varies_by_row or isinstance(bound, exp.Null | exp.Neg):
+                raise Failure("The bound of a window must be a constant, and not negative or NULL.")
+            if isinstance(distance.constant, int):
+                places.append(-distance.constant if side == "PRECEDING" else distance.constant)
+            bound = coerce(distance, distance_type, "as the bound of a window").sql
+        bounds.append(f"{bound} {side}")
+    if places != sorted(places):
+        raise Failure("A window can't start after its end.")
+    return f"{unit} BETWEEN {bounds[0]} AND {bounds[1]}"
 
 
 def selected(node: exp.Expr, columns: Sequence[Value]) -> Value | None:
     """The column that a bare name or number stands for in ORDER BY and GROUP BY."""
+    if isinstance(node, exp.Paren):
+        return selected(node.this, columns)
     if isinstance(node, exp.Column) and not node.table:
         return find(columns, node.name)
-    if not (isinstance(node, exp.Literal) and node.is_int):
+    if not isinstance(node, exp.Literal | exp.Null):
         return None
+    if not node.is_int:
+        raise Failure(f"Can't group or order by the literal {as_written(node)}. A name goes in backticks.")
     if not 1 <= int(node.name) <= len(columns):
         raise Failure(f"Column number {node.name} is out of range for the select list.")
     return columns[int(node.name) - 1]

@@ -18,6 +18,8 @@ def pivot(source: Source, node: exp.Expr, scope: Scope) -> Query:
         raise Unsupported(node)
     choices = node.args["fields"][0]
     allow_only(choices, "this", "expressions")
+    if not choices.expressions:
+        raise Failure("Syntax error: IN needs at least one value")
     return (_unpivot if node.args.get("unpivot") else _pivot)(source, node, choices, scope.inner(source))
 
 

@@ -5,7 +5,8 @@ from sqlglot import exp
 from scheduling.errors import Failure
 
 from .coercion import condition, unify
-from .expressions import only_column, refuse_null_operands, unnested
+from .correlation import column_subquery
+from .expressions import refuse_null_operands, unnested
 from .refusals import Unsupported, allow_only
 from .scope import EXPRESSION_RULES, Query, Scope, translates
 from .signatures import Template, call, define
@@ -125,7 +126,7 @@ def membership(node: exp.In, scope: Scope) -> Value:
     if unnest := node.args.get("unnest"):
         return call("IN UNNEST", value, unnested(unnest.expressions[0], scope))
     if query := node.args.get("query"):
-        return _in_query(value, scope.query(query), scope)
+        return _in_query(value, column_subquery(query, scope), scope)
     if not node.expressions:
         raise Failure("Syntax error: IN needs at least one value")
     value, *items = unify([value, *scope.values(node.expressions)], "IN")
@@ -136,7 +137,6 @@ def membership(node: exp.In, scope: Scope) -> Value:
 
 
 def _in_query(value: Value, query: Query, scope: Scope) -> Value:
-    only_column(query)
     source, columns = query.read(scope.new_alias())
     value, item = unify([value, columns[0]], "IN")
     require_comparable(value.type, "IN")

@@ -1,7 +1,6 @@
 """SELECT."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -10,35 +9,23 @@ from scheduling.errors import Failure
 from .aggregation import COLLECTING
 from .coercion import condition
 from .expressions import path
-from .ordering import limit_sql, order_by, selected, sort_key
+from .grouping import Item, group_by
+from .names import bare_names
+from .ordering import limit_sql, order_by, sort_key
 from .predicates import require_groupable
 from .refusals import Unsupported, allow_only, as_written
 from .scope import QUERY_RULES, Query, Scope, Source, select_list, translates
 from .set_operations import with_clause
 from .sources import from_clause
-from .values import Value, find, struct, typed_sql
+from .values import Value, find, struct
 
-ROW_CLAUSES = ["where", "group", "having", "qualify", "order"]
-CLAUSES = ["with_", "kind", "distinct", "expressions", "from_", "joins", "windows", "limit", "offset"]
-GROUPING_SETS: dict[type[exp.Expr], str] = {
-    exp.Rollup: "ROLLUP",
-    exp.Cube: "CUBE",
-    exp.GroupingSets: "GROUPING SETS",
-    exp.Tuple: "",
-}
-
-
-class Item(NamedTuple):
-    """A column of the select list."""
-
-    value: Value
-    node: exp.Expr | None = None
-    is_key: bool = True  # for GROUP BY ALL: it reads a column, and does not aggregate
+ORDERED_CLAUSES = ["joins", "where", "group", "having", "qualify", "order"]
+OTHER_CLAUSES = ["with_", "kind", "distinct", "expressions", "from_", "windows", "limit", "offset"]
 
 
 @translates(QUERY_RULES, exp.Select)
 def select(node: exp.Select, outer: Scope) -> Query:
-    allow_only(node, *CLAUSES, *ROW_CLAUSES)
+    allow_only(node, *ORDERED_CLAUSES, *OTHER_CLAUSES)
     clause = node.args.get
     _check_clauses(node)
     head, outer = with_clause(node, outer)
@@ -58,7 +45,7 @@ def select(node: exp.Select, outer: Scope) -> Query:
         sql += f" WHERE {condition(scope.value(where.this), 'WHERE')}"
     output = output_columns(columns, clause("kind"))
     if group := clause("group"):
-        sql += _group_by(group, items, scope, by_position=output is columns)
+        sql += group_by(node, items, scope)
     for name in ("having", "qualify"):
         if test := clause(name):
             sql += f" {name.upper()} {condition(later.value(test.this), name.upper())}"
@@ -73,9 +60,11 @@ def select(node: exp.Select, outer: Scope) -> Query:
 
 def _check_clauses(node: exp.Select) -> None:
     """sqlglot takes the clauses in any order, and keeps them in the order written."""
-    written = [name for name, clause in node.args.items() if clause and name in ROW_CLAUSES]
-    if written != sorted(written, key=ROW_CLAUSES.index):
-        raise Failure("Syntax error: the order of clauses is WHERE, GROUP BY, HAVING, QUALIFY, ORDER BY")
+    written = [name for name, clause in node.args.items() if clause and name in ORDERED_CLAUSES]
+    if written != sorted(written, key=ORDERED_CLAUSES.index):
+        raise Failure(
+            "Syntax error: the order of clauses is JOIN, WHERE, GROUP BY, HAVING, QUALIFY, ORDER BY"
+        )
     if not node.args.get("from_") and set(written) - {"order"}:
         raise Failure("A query without FROM can't have WHERE, GROUP BY, HAVING or QUALIFY.")
 
@@ -84,18 +73,17 @@ def _check_distinct(node: exp.Select, columns: list[Value], scope: Scope) -> Non
     allow_only(node.args["distinct"])
     for column in columns:
         require_groupable(column.type, "SELECT DISTINCT")
-    written = [item.unalias() for item in node.expressions]
 
     def is_left_out(part: exp.Expr) -> bool:
-        if part in written or isinstance(part, exp.Query | exp.Window):
+        if isinstance(part, exp.Query | exp.Window):
             return False
-        if isinstance(part, exp.Column) and (scope.source.find(part.parts[0].name)):
+        if isinstance(part, exp.Column) and scope.source.find(part.parts[0].name):
             sql = scope.value(part).sql
             return not any(column.sql in sql for column in columns)
         return any(map(is_left_out, part.iter_expressions()))
 
     if node.args.get("order") and is_left_out(node.args["order"]):
-        raise Failure("After SELECT DISTINCT, ORDER BY can use only what is in the select list.")
+        raise Failure("After SELECT DISTINCT, ORDER BY can use only what is in the select list, by name.")
 
 
 def _order(node: exp.Select, columns: list[Value], scope: Scope) -> str:
@@ -155,8 +143,11 @@ def _star(node: exp.Expr, scope: Scope) -> list[Value]:
     allow_only(star, "except_", "replace")
     if sum(column.is_volatile for column in columns) > 1:
         raise Unsupported(".* on a random value; compute it in a subquery first")
-    columns = without(columns, [name.name for name in star.args.get("except_") or []])
-    return replacing(columns, scope.values(star.args.get("replace") or []))
+    replacements = star.args.get("replace") or []
+    if unnamed := next((item for item in replacements if not item.alias), None):
+        raise Failure(f"Syntax error: in REPLACE, {as_written(unnamed)} needs AS and the name of a column")
+    columns = without(columns, bare_names(star.args.get("except_") or [], "EXCEPT"))
+    return replacing(columns, scope.values(replacements))
 
 
 def without(columns: list[Value], names: list[str]) -> list[Value]:
@@ -176,39 +167,3 @@ def _require_columns(columns: list[Value], names: list[str]) -> None:
         if name.lower() not in known:
             raise Failure(f"Unrecognized name: {name}, or it is listed twice")
         known.remove(name.lower())
-
-
-def _group_by(group: exp.Group, items: list[Item], scope: Scope, *, by_position: bool) -> str:
-    allow_only(group, "expressions", "all")
-    columns = [item.value for item in items]
-
-    def key_sql(value: Value) -> str:
-        require_groupable(value.type, "GROUP BY")
-        if by_position and value in columns:
-            return str(columns.index(value) + 1)
-        return f"CAST({typed_sql(value)} AS {value.type.sql})" if value.is_literal else value.sql
-
-    def key(node: exp.Expr) -> str:
-        if type(node) in GROUPING_SETS:
-            return f"{GROUPING_SETS[type(node)]}({', '.join(map(key, node.expressions))})"
-        node = node.this if isinstance(node, exp.Paren) else node
-        # Translating an expression again would give its subqueries other aliases, and so another text.
-        repeated = next((item.value for item in items if item.node == node), None)
-        return key_sql(selected(node, columns) or repeated or scope.value(node))
-
-    _refuse_overlapping_sets(group)
-    if group.args.get("all"):
-        keys = [key_sql(item.value) for item in items if item.is_key]
-    else:
-        keys = [key(node) for node in group.expressions]
-    return f" GROUP BY {', '.join(keys) or '()'}"
-
-
-def _refuse_overlapping_sets(group: exp.Group) -> None:
-    """With ROLLUP(a, a + 1), BigQuery takes a selected a + 1 from the first key, and DuckDB the second."""
-    keys = [key for sets in group.find_all(*GROUPING_SETS) for key in sets.expressions]
-    for key in keys:
-        read = list(key.find_all(exp.Column))
-        computed = type(key) not in (exp.Column, exp.Paren, *GROUPING_SETS)
-        if computed and read and all(column in keys for column in read):
-            raise Unsupported(f"grouping sets of both {as_written(key)} and its columns; use an alias")

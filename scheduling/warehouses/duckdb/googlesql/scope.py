@@ -114,7 +114,6 @@ class Uses:
     """Running counts of what the expressions of one SELECT have used."""
 
     columns: int = 0
-    outer_columns: int = 0
     aggregates: int = 0
     windows: int = 0
 
@@ -174,9 +173,7 @@ class Scope:
             return found
         if not self.outer:
             return self.variables.get(name.lower())
-        found = self.outer.find(name, has_fields=has_fields)
-        self.uses.outer_columns += found is not None and found is not self.variables.get(name.lower())
-        return found
+        return self.outer.find(name, has_fields=has_fields)
 
     def has_table(self, alias: str) -> bool:
         return bool(find(self.source.tables, alias) or (self.outer and self.outer.has_table(alias)))

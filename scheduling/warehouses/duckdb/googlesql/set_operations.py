@@ -8,6 +8,7 @@ from sqlglot import exp
 from scheduling.errors import Failure
 
 from .coercion import coerce, unify
+from .names import unreserved
 from .ordering import limit_sql, order_by, sort_key
 from .predicates import require_groupable
 from .refusals import Unsupported, allow_only
@@ -28,7 +29,7 @@ def with_clause(node: exp.Expr, scope: Scope) -> tuple[str, Scope]:
     recursive, definitions = clause.args.get("recursive"), {}
     for table in clause.expressions:
         allow_only(table, "this", "alias")
-        name, sql_name = table.alias.lower(), scope.new_alias()
+        name, sql_name = unreserved(table.args["alias"].this).lower(), scope.new_alias()
         if name in definitions or table.alias_column_names:
             raise Failure(f"The name {table.alias} in WITH is repeated, or has a list of columns.")
         if recursive and any(not t.db and t.name.lower() == name for t in table.this.find_all(exp.Table)):
@@ -92,9 +93,10 @@ def set_operation(node: exp.SetOperation, scope: Scope) -> Query:
         operands.append(first.expression)
         first = first.this
     operands = [first, *reversed(operands)]
-    if any(isinstance(each, exp.Select) and any(map(each.args.get, ("order", "limit"))) for each in operands):
+    selects = (each for each in operands if isinstance(each, exp.Select))
+    if any(each.args.get(clause) for each in selects for clause in ("with_", "order", "limit")):
         raise Failure(
-            f"Syntax error: a query with ORDER BY or LIMIT needs parentheses in a {node.key.upper()}"
+            f"Syntax error: a query with WITH, ORDER BY or LIMIT needs parentheses in a {node.key.upper()}"
         )
     queries = [scope.query(operand) for operand in operands]
     return _finish(combine(queries, *_operator(node), scope=scope), node, head, scope)

@@ -64,6 +64,10 @@ def define(rules: Mapping[str, Template], table: dict[str, list[Signature]] = SC
             table[name].append(Signature(parameters, result, template))
 
 
+def refuse_safe(*names: str) -> None:
+    SAFE_ONLY_IF.update(dict.fromkeys(names, lambda *literals: False))
+
+
 def python(signature: str, function: Callable[..., Any], *, sees_nulls: bool = False) -> str:
     """Let DuckDB call a Python function, and return the template of that call.
 

@@ -8,16 +8,17 @@ from scheduling.errors import Failure
 
 from . import routines
 from .catalog import Entry, Key, Kind, dotted_name
-from .coercion import condition
+from .coercion import condition, rebuild_array
 from .expressions import path, unnested
 from .information_schema import information_schema
+from .names import unreserved
 from .pivots import pivot
 from .refusals import Unsupported, allow_only
 from .scope import Query, Scope, Source, select_list
 from .signatures import call
 from .syntax import Pipe
 from .types import INT64, STRING, Type, quote
-from .values import Value, find, literal, null
+from .values import Value, find, literal, null, struct
 
 
 def from_clause(first: exp.Expr, joins: list[exp.Join], scope: Scope) -> Source:
@@ -29,13 +30,10 @@ def from_clause(first: exp.Expr, joins: list[exp.Join], scope: Scope) -> Source:
 
 def join(left: Source, node: exp.Join, scope: Scope) -> Source:
     allow_only(node, "this", "side", "kind", "on", "using")
-    if node.kind not in ("", "INNER", "OUTER", "CROSS"):
-        raise Unsupported(node)
+    if node.kind not in (("", "OUTER") if node.side else ("", "INNER", "CROSS")):
+        raise Failure(f"Syntax error: there is no {f'{node.side} {node.kind}'.strip()} JOIN")
     right = _grouped(node.this, scope) if node.this.args.get("joins") else _item(node.this, left, scope)
-    for table in right.tables:
-        if find(left.tables, table.name):
-            raise Failure(f"Duplicate table alias {table.name} in the same FROM clause")
-    both = Source("", left.columns + right.columns, left.tables + right.tables, left.hidden + right.hidden)
+    both = side_by_side(left, right)
     if node.kind == "CROSS" and (node.args.get("on") or node.args.get("using")):
         raise Failure("A CROSS JOIN takes no ON or USING clause.")
     if using := node.args.get("using"):
@@ -49,6 +47,14 @@ def join(left: Source, node: exp.Join, scope: Scope) -> Source:
     if test == "TRUE" and not node.side:
         return replace(both, sql=f"{left.sql} CROSS JOIN {right.sql}")
     return replace(both, sql=f"{left.sql} {node.side} JOIN {right.sql} ON {test}")
+
+
+def side_by_side(left: Source, right: Source) -> Source:
+    """The names of both sources. Its SQL is the caller's to write."""
+    for table in right.tables:
+        if find(left.tables, table.name):
+            raise Failure(f"Duplicate table alias {table.name} in the same FROM clause")
+    return Source("", left.columns + right.columns, left.tables + right.tables, left.hidden + right.hidden)
 
 
 def _using(names: list[str], left: Source, right: Source, side: str) -> tuple[str, list[Value]]:
@@ -76,9 +82,13 @@ def _item(node: exp.Expr, left: Source, scope: Scope) -> Source:
         alias = next(iter(node.alias_column_names), "")
         if len(node.expressions) != 1:
             raise Unsupported(node)
+        if node.args.get("offset") is True:
+            raise Failure("Syntax error: write WITH OFFSET, which counts from 0, for WITH ORDINALITY")
         return _unnest(unnested(node.expressions[0], scope.inner(left)), alias, node.text("offset"), scope)
-    if node.alias_column_names:
-        raise Failure(f"Syntax error: the alias {node.alias} can't have a list of columns")
+    if written := node.args.get("alias"):
+        if written.columns:
+            raise Failure(f"Syntax error: the alias {node.alias} can't have a list of columns")
+        unreserved(written.this)
     if isinstance(node, exp.Table):
         source = _table(node, left, scope)
     elif not isinstance(node, exp.Subquery):
@@ -187,7 +197,7 @@ def _wildcard(pattern: Key, alias: str, scope: Scope) -> Source:
         if entry.kind != Kind.TABLE:
             raise Failure(f"Views can't be queried through a wildcard, and {key.target} is one.")
         source = table_source(key, entry, "", scope.new_alias())
-        columns = [_shard_column(source, field.name, field.type.settled, key) for field in newest.fields]
+        columns = [_shard_column(source.columns, f.name, f.type.settled, key) for f in newest.fields]
         columns.append(Value(literal(key.target.name[len(prefix) :]).sql, STRING, "_TABLE_SUFFIX"))
         selects.append(f"SELECT {select_list(columns)} FROM {source.sql}")
     sql, (*columns, suffix) = Query(" UNION ALL ".join(selects), columns).read(scope.new_alias())
@@ -196,10 +206,17 @@ def _wildcard(pattern: Key, alias: str, scope: Scope) -> Source:
     )
 
 
-def _shard_column(shard: Source, name: str, kind: Type, key: Key) -> Value:
-    column = find(shard.columns, name) or null(kind)
-    if column.type != kind:
-        raise Failure(
-            f"Column {name} is of type {column.type} in {key.target}, but {kind} in the newest table."
-        )
-    return column.named(name)
+def _shard_column(columns: list[Value], name: str, kind: Type, shard: Key) -> Value:
+    return _widened(find(columns, name) or null(kind), kind, name, shard).named(name)
+
+
+def _widened(value: Value, kind: Type, name: str, shard: Key) -> Value:
+    """Structs gain fields over the years, as those of analytics exports do."""
+    if value.type == kind:
+        return value
+    if value.type.is_array and kind.is_array:
+        return rebuild_array(value, kind, lambda item, element: _widened(item, element, name, shard))
+    if value.type.is_struct and kind.is_struct:
+        fields = struct([_shard_column(value.fields(), *field, shard) for field in kind.fields])
+        return Value(f"(CASE WHEN {value.sql} IS NOT NULL THEN {fields.sql} END)", kind)
+    raise Failure(f"{name} is of type {value.type} in {shard.target}, but {kind} in the newest table.")

@@ -3,7 +3,8 @@
 from sqlglot import exp
 
 from .coercion import condition
-from .expressions import only_column, unnested
+from .correlation import column_subquery, subquery
+from .expressions import unnested
 from .ordering import row_count
 from .queries import output_columns, select_items
 from .scope import EXPRESSION_RULES, Scope, Source, translates
@@ -12,6 +13,7 @@ from .syntax import ArrayQuery
 from .types import BOOL, Type, array_of
 from .values import Value, fill, typed_sql
 
+PLAIN_CLAUSES = {"kind", "expressions", "from_", "where", "limit"}
 SINGLE_ELEMENT = (
     "CASE WHEN len($0) > 1 THEN fail('A scalar subquery produced more than one row') ELSE ($0)[1] END"
 )
@@ -21,21 +23,21 @@ SINGLE_ELEMENT = (
 def scalar_subquery(node: exp.Subquery, scope: Scope) -> Value:
     if rows := _as_list(node, scope):
         return Value(fill(SINGLE_ELEMENT, rows), rows.type.element, node.alias)
-    query = scope.query(node)
-    return Value(f"({query.sql})", only_column(query).type.settled, node.alias)
+    query = column_subquery(node, scope)
+    return Value(f"({query.sql})", query.columns[0].type.settled, node.alias)
 
 
 @translates(EXPRESSION_RULES, ArrayQuery)
 def array_subquery(node: ArrayQuery, scope: Scope) -> Value:
     if rows := _as_list(node.this, scope):
         return Value(f"coalesce({rows.sql}, [])", array_of(rows.type.element))
-    query = scope.query(node.this)
-    return Value(f"ARRAY({query.sql})", array_of(only_column(query).type.settled))
+    query = column_subquery(node.this, scope)
+    return Value(f"ARRAY({query.sql})", array_of(query.columns[0].type.settled))
 
 
 @translates(EXPRESSION_RULES, exp.Exists)
 def exists(node: exp.Exists, scope: Scope) -> Value:
-    return Value(f"(EXISTS ({scope.query(node.this).sql}))", BOOL)
+    return Value(f"(EXISTS ({subquery(node.this, scope).sql}))", BOOL)
 
 
 def _as_list(node: exp.Expr, outer: Scope) -> Value | None:
@@ -75,13 +77,7 @@ def _clauses(node: exp.Expr) -> set[str]:
 
 
 def _is_plain(node: exp.Expr) -> bool:
-    if type(node) is not exp.Select or not _clauses(node) <= {
-        "kind",
-        "expressions",
-        "from_",
-        "where",
-        "limit",
-    }:
+    if type(node) is not exp.Select or not _clauses(node) <= PLAIN_CLAUSES:
         return False
     source = node.args["from_"].this if node.args.get("from_") else None
     if not isinstance(source, exp.Unnest) or len(source.expressions) != 1:

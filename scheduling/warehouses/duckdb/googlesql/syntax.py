@@ -24,6 +24,8 @@ RESERVED_WORDS = BigQueryGenerator.RESERVED_KEYWORDS
 MAX_SCRIPT_CHARACTERS = 4_000_000  # BigQuery takes 1 MB
 
 LIST_STARTS = (TokenType.COMMA, TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.SELECT)
+AFTER_LIMIT = (TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING, TokenType.QUALIFY, TokenType.ORDER_BY)
+ESCAPE = re.compile(r"""\\([abfnrtv\\?"'`]|[0-3][0-7]{2}|[xX][\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})?""")
 
 # From the loosest binding to the tightest. sqlglot would give them all the same precedence.
 BITWISE_LEVELS: list[dict[tuple[TokenType, ...], type[exp.Binary]]] = [
@@ -84,6 +86,7 @@ class Parser(BigQueryParser):
     }
     SUPPORTS_IMPLICIT_UNNEST = False
     ADD_JOIN_ON_TRUE = False
+    OPTIONAL_ALIAS_TOKEN_CTE = False
 
     def _parse_column_ops(self, this: exp.Expr | None) -> exp.Expr | None:
         """Leave SAFE. and NET. as parts of a function's name."""
@@ -97,6 +100,39 @@ class Parser(BigQueryParser):
         if after_as and name and self._prev.token_type == TokenType.STRING:
             self.raise_error("A name goes in backticks, not in quotes", self._prev)
         return name
+
+    def _parse_string_as_identifier(self) -> None:
+        if self._curr.token_type == TokenType.STRING:
+            self.raise_error("A name goes in backticks, not in quotes")
+
+    def _parse_cte(self) -> Any:
+        table = super()._parse_cte()
+        if not table or self._curr.token_type == TokenType.WITH:
+            self.raise_error("Expected name AS (query), with commas between them and only one WITH")
+        return table
+
+    def _parse_star_op(self, *keywords: str) -> list[exp.Expr] | None:
+        if not self._match_texts(keywords):
+            return None
+        word, items = self._prev, self._parse_wrapped_csv(self._parse_expression)
+        if not items or word.text.upper() == "EXCLUDE":
+            self.raise_error("Expected EXCEPT (columns) or REPLACE (columns)", word)
+        return items
+
+    def _parse_using_identifiers(self) -> list[exp.Expr]:
+        return self._parse_wrapped_id_vars()
+
+    def _parse_in(self, *args: Any, **kwargs: Any) -> exp.In:
+        if self._curr.token_type == TokenType.L_BRACKET:
+            self.raise_error("IN takes a list in parentheses, or UNNEST(array)")
+        return super()._parse_in(*args, **kwargs)
+
+    def _parse_limit(self, *args: Any, **kwargs: Any) -> exp.Expr | None:
+        limit = super()._parse_limit(*args, **kwargs)
+        is_misplaced = self._curr.token_type in AFTER_LIMIT
+        if isinstance(limit, exp.Limit) and (is_misplaced or limit.args.get("offset")):
+            self.raise_error("LIMIT comes last, and only OFFSET may follow its count")
+        return limit
 
     def _parse_csv(self, parse_method: Any, sep: TokenType = TokenType.COMMA) -> list[Any]:
         """Only a select list and the lists of a CREATE may end with a comma."""
@@ -235,10 +271,13 @@ def tokenize(text: str) -> list[Token]:
 def _read_quoted(token: Token, written: str) -> None:
     """Leave a bytes literal as one character a byte, and reject the escapes that sqlglot would drop."""
     prefix = written[: written.index(written[-1])].lower()
+    if "\n" in written and not written.startswith(written[-1] * 3, len(prefix)):
+        raise Failure(f"Syntax error at line {token.line}: a string needs triple quotes to span lines")
     if "r" not in prefix:
-        for escape in re.findall(r"\\(.)", written, re.DOTALL):
-            if escape not in "abfnrtv\\?\"'`0123xXuU":
-                raise Failure(f"Syntax error at line {token.line}: illegal escape sequence \\{escape}")
+        for escape in ESCAPE.finditer(written):
+            if not escape[1] or (prefix == "b" and escape[1][0] in "uU"):
+                sequence = written[escape.start() : escape.start() + 2]
+                raise Failure(f"Syntax error at line {token.line}: illegal escape sequence {sequence}")
     elif "b" in prefix:
         token.token_type = TokenType.BYTE_STRING
         token.text = token.text.encode().decode("latin-1")

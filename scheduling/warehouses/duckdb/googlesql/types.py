@@ -127,6 +127,8 @@ def read_type(node: exp.Expr) -> Type:
     written = node.meta.get("written") or node.sql("bigquery")
     if written not in TYPE_NAMES:
         raise Unsupported(f"the type {written}")
+    if not all(limit.name.isdigit() for limit in node.expressions):
+        raise Failure(f"The parameters of {written} must be whole numbers.")
     kind = Type(TYPE_NAMES[written], limits=tuple(int(limit.name) for limit in node.expressions))
     if kind.limits and not _takes_limits(kind, *kind.limits):
         raise Failure(f"Invalid type: {kind}")

@@ -53,6 +53,7 @@ class Value(NamedTuple):
 
 
 NULL_VALUE = Value("NULL", NULL)
+NAN, INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
 
 
 def null(kind: Type) -> Value:

@@ -3,11 +3,10 @@
 from scheduling.errors import Failure
 
 from ..predicates import require_comparable
+from ..refusals import PREFIX
 from ..signatures import AGGREGATE, ANALYTIC, Template, define
 from ..types import FLOAT64
-from ..values import Value
-
-NAN = "'nan'::DOUBLE"
+from ..values import NAN, Value
 
 
 def _ordered(template: str, key: int = 0) -> Template:
@@ -33,7 +32,7 @@ def _fraction(template: str) -> Template:
         if fraction.constant is not None and not 0 <= fraction.constant <= 1:
             raise Failure("A percentile must be between 0 and 1.")
         if value.type == FLOAT64:  # DuckDB sorts NaN last, and BigQuery first
-            refusal = "fail('Not supported on DuckDB: NaN in a percentile')"
+            refusal = f"fail('{PREFIX}NaN in a percentile')"
             return f"CASE WHEN isnan(max[[$0]]) THEN {refusal} ELSE {template} END"
         return template
 

@@ -1,9 +1,9 @@
 """Choosing among values."""
 
 from ..predicates import require_comparable
-from ..signatures import SAFE_ONLY_IF, Template, define, in_python
+from ..signatures import Template, define, in_python, refuse_safe
 from ..types import FLOAT64
-from ..values import Value
+from ..values import NAN, Value
 
 
 @in_python("fail(STRING) NULL")
@@ -18,7 +18,7 @@ def _extreme(function: str) -> Template:
     def template(*values: Value) -> str:
         require_comparable(values[0].type, function.upper(), ordered=True)
         any_null = " OR ".join(f"${index} IS NULL" for index in range(len(values)))
-        any_nan = "WHEN isnan(greatest($*)) THEN 'nan'::DOUBLE" if values[0].type == FLOAT64 else ""
+        any_nan = f"WHEN isnan(greatest($*)) THEN {NAN}" if values[0].type == FLOAT64 else ""
         return f"CASE WHEN {any_null} THEN NULL {any_nan} ELSE {function}($*) END"
 
     return template
@@ -34,4 +34,4 @@ define(
         "ERROR(STRING) NULL": "error(coalesce($0, 'ERROR was called with NULL'))",
     }
 )
-SAFE_ONLY_IF.update(dict.fromkeys(("COALESCE", "IF", "IFNULL", "NULLIF"), lambda *literals: False))
+refuse_safe("COALESCE", "IF", "IFNULL", "NULLIF")

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from operator import methodcaller
 
 from .. import moments
+from ..refusals import Unsupported
 from ..signatures import SAFE_ONLY_IF, in_python, python
 
 ELEMENT = re.compile(r"%(E(?:\d+|\*)S|E4Y|Ez|[EO]?.|$)", re.DOTALL)
@@ -84,7 +85,7 @@ def _write(code: str, moment: datetime) -> str:
         fraction = f"{moment.microsecond:06}"
         fraction = fraction.rstrip("0") if digits[1] == "*" else fraction.ljust(99, "0")[: int(digits[1])]
         return f"{moment.second:02}.{fraction}".rstrip(".")
-    raise ValueError(f"Not supported on DuckDB: the format element %{code}")
+    raise Unsupported(f"the format element %{code}")
 
 
 def _format(pattern: str, moment: datetime, kind: str) -> str:
@@ -150,7 +151,7 @@ def _reader(pattern: str, kind: str) -> tuple[re.Pattern[str], list[str]]:
             fields.append(READERS[item][0])
             expression += f"((?>{READERS[item][1]}))"  # as in BigQuery, an element never gives digits back
         else:
-            raise ValueError(f"Not supported on DuckDB: parsing the format element %{item}")
+            raise Unsupported(f"parsing the format element %{item}")
     return re.compile(expression + r"\s*", re.ASCII), fields
 
 
@@ -206,7 +207,7 @@ def _is_known(pattern: str | None, *others: object, kind: str, parsing: bool) ->
         return pattern is not None and bool(
             _reader(pattern, kind) if parsing else [_format(pattern, EPOCH, kind)]
         )
-    except ValueError:
+    except (ValueError, Unsupported):
         return False
 
 

@@ -39,13 +39,43 @@ def _first_wins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _AS_WRITTEN = json.JSONDecoder(
-    parse_float=Written, parse_int=Written, parse_constant=_reject, object_pairs_hook=Members
+    parse_float=Written, parse_int=Written, parse_constant=_reject, object_pairs_hook=Members, strict=False
 )
 _PUNCTUATION = re.compile(r"\s*([\[{:,]?)\s*")
+
+_MAY_BE_LOOSE = re.compile(r"""[\[{:,]\s*'|^\s*'|,\s*[\]}]|\\[^"\\/bfnrtu]""")
+# Each alternative takes its opening character whatever follows, so that broken text is read only once.
+_STRING_OR_LAST_COMMA = re.compile(r"""(["'])((?:(?!\1)[^\\]|\\.)*+)(\1?)|,(?=\s*[\]}])""", re.DOTALL)
+_ESCAPE_OR_QUOTE = re.compile(r'\\(?:x([\da-fA-F]{2})|([0-7]{1,3})|(.))|"', re.DOTALL)
+
+
+def _standard(text: str) -> str:
+    """In a STRING, BigQuery also takes single quotes, JavaScript's escapes and trailing commas."""
+
+    def escape(found: re.Match[str]) -> str:
+        hexadecimal, octal, character = found.groups()
+        if hexadecimal or octal:
+            return f"\\u{int(hexadecimal, 16) if hexadecimal else int(octal, 8):04x}"
+        if character and character in "bfnrtux":
+            return found[0]
+        return json.dumps("\v" if character == "v" else character or '"')[1:-1]
+
+    def part(found: re.Match[str]) -> str:
+        opening, content, closing = found.groups()
+        return f'"{_ESCAPE_OR_QUOTE.sub(escape, content)}' + '"' * len(closing) if opening else ""
+
+    return _STRING_OR_LAST_COMMA.sub(part, text)
 
 
 def find_in_text(text: str, steps: tuple[str | int, ...]) -> Any:
     """Follow a path through JSON in a STRING. Like BigQuery, this reads no further than the part it finds."""
+    found = _find_in_standard(text, steps)
+    if found is MISSING and _MAY_BE_LOOSE.search(text):
+        return _find_in_standard(_standard(text), steps)
+    return found
+
+
+def _find_in_standard(text: str, steps: tuple[str | int, ...]) -> Any:
     position = len(text) - len(text.lstrip())
 
     def skip(mark: str) -> None:

@@ -12,9 +12,8 @@ from functools import partial
 from .. import decimals
 from ..decimals import EXACT, fit
 from ..signatures import define, in_python, python
-from ..values import Value
+from ..values import INFINITY, NAN, Value
 
-NAN, INFINITY = "'nan'::DOUBLE", "'inf'::DOUBLE"
 ROUNDING_MODES = {
     "ROUND_HALF_AWAY_FROM_ZERO": decimal.ROUND_HALF_UP,
     "ROUND_HALF_EVEN": decimal.ROUND_HALF_EVEN,

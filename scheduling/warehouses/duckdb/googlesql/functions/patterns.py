@@ -2,7 +2,8 @@
 
 import re
 
-from ..signatures import SAFE_ONLY_IF, define, in_python
+from ..refusals import PREFIX
+from ..signatures import define, in_python, refuse_safe
 from ..values import Value
 
 # What may hold a parenthesis that opens no group, or else a group's opening.
@@ -46,9 +47,9 @@ define(
         "REGEXP_EXTRACT_ALL(STRING, STRING) ARRAY<STRING>": _extract_all,
         # The text before the first match is what is left once it and all after it are removed.
         "REGEXP_INSTR(STRING, STRING) INT64": "CASE WHEN capturing_groups($1) > 0"
-        " THEN fail('Not supported on DuckDB: REGEXP_INSTR with a capturing group')"
+        f" THEN fail('{PREFIX}REGEXP_INSTR with a capturing group')"
         " WHEN $1 = '' AND $0 IS NOT NULL OR NOT regexp_matches($0, $1) THEN 0"
         " ELSE length(regexp_replace($0, '(?:' || $1 || ')(?s:.*)', '')) + 1 END",
     }
 )
-SAFE_ONLY_IF["REGEXP_INSTR"] = lambda *literals: False
+refuse_safe("REGEXP_INSTR")

@@ -8,7 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from .. import decimals, moments
-from ..signatures import SAFE_ONLY_IF, define, python
+from ..refusals import Unsupported
+from ..signatures import define, python, refuse_safe
 from ..types import BYTES, FLOAT64, INT64, NUMERIC, STRING, Type
 from .typed_arguments import packing, unpack
 
@@ -65,10 +66,10 @@ TEXTS: dict[str, Callable[[Any], str]] = {
 
 def _number(value: int | float | Decimal, flags: str, width: int, precision: int | None, code: str) -> str:
     if code in "oxX" and (value < 0 or "'" in flags):
-        raise ValueError(f"Not supported on DuckDB: %{code} with a negative number or with grouping")
+        raise Unsupported(f"%{code} with a negative number or with grouping")
     if isinstance(value, Decimal):
         if code not in "fF":
-            raise ValueError(f"Not supported on DuckDB: %{code} with a NUMERIC")
+            raise Unsupported(f"%{code} with a NUMERIC")
         with decimal.localcontext(decimals.EXACT):
             digits = f"{abs(value):.{6 if precision is None else precision}f}"
     else:
@@ -101,7 +102,7 @@ def _convert(specifier: re.Match[str], arguments: Iterator[tuple[Any, Type]]) ->
     if specifier[0] == "%%":
         return "%"
     if code not in ACCEPTED:
-        raise ValueError(f"Not supported on DuckDB: the specifier {specifier[0]} of FORMAT")
+        raise Unsupported(f"the specifier {specifier[0]} of FORMAT")
     width = take(INT64)[0] if written_width == "*" else int(written_width or 0)
     precision = take(INT64)[0] if written_precision == "*" else int(written_precision or 0)
     value, kind = take(*ACCEPTED[code])
@@ -141,4 +142,4 @@ def _format(*packed: Any) -> str | None:
 
 python("format_values(ANY...) STRING", _format, sees_nulls=True)
 define({"FORMAT(STRING, ANY...) STRING": packing("format_values")})
-SAFE_ONLY_IF["FORMAT"] = lambda *literals: False
+refuse_safe("FORMAT")

@@ -8,7 +8,8 @@ from typing import Any, AnyStr
 
 from scheduling.errors import Failure
 
-from ..signatures import SAFE_ONLY_IF, define, in_python, python
+from ..refusals import Unsupported
+from ..signatures import define, in_python, python, refuse_safe
 from ..values import Value
 
 MAX_OUTPUT_BYTES = 1 << 20  # of REPEAT and the padding functions, as in BigQuery
@@ -89,7 +90,6 @@ python("ASCII(BYTES) INT64", lambda data: data[0] if data else 0)
 python("TO_CODE_POINTS(STRING) ARRAY<INT64>", lambda text: list(map(ord, text)))
 python("TO_CODE_POINTS(BYTES) ARRAY<INT64>", list)
 python("CODE_POINTS_TO_BYTES(ARRAY<INT64>) BYTES", lambda points: None if None in points else bytes(points))
-python("SAFE_CONVERT_BYTES_TO_STRING(BYTES) STRING", lambda data: _decode_leniently(data))
 
 
 def _length(length: int, limit: int | None = None) -> int:
@@ -100,6 +100,7 @@ def _length(length: int, limit: int | None = None) -> int:
     return length
 
 
+@in_python("SAFE_CONVERT_BYTES_TO_STRING(BYTES) STRING")
 def _decode_leniently(data: bytes) -> str:
     """One replacement character for each invalid byte."""
     return re.sub("[\udc80-\udcff]", "\ufffd", data.decode(errors="surrogateescape"))
@@ -219,7 +220,7 @@ def _soundex(text: str) -> str:
 @in_python(f"EDIT_DISTANCE(STRING, STRING, max_distance:INT64={2**62}) INT64")
 def _edit_distance(one: str, other: str, most: int) -> int:
     if len(one) * len(other) > MAX_EDIT_CELLS:
-        raise ValueError("Not supported on DuckDB: EDIT_DISTANCE of such long texts")
+        raise Unsupported("EDIT_DISTANCE of such long texts")
     row = list(range(len(other) + 1))
     for index, character in enumerate(one, start=1):
         above, row = row, [index]
@@ -235,4 +236,4 @@ def _host(url: str) -> str | None:
     return re.sub(r"^(\[.*?\]|[^:]*).*", r"\1", host, flags=re.DOTALL) or None
 
 
-SAFE_ONLY_IF["EDIT_DISTANCE"] = lambda *literals: False
+refuse_safe("EDIT_DISTANCE")
