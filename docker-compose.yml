@@ -30,7 +30,7 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    # Enough for six workers at full stretch: docs/deployment.md has the sums.
+    # Enough for five workers at full stretch: docs/deployment.md has the sums.
     command: [postgres, -c, max_connections=400]
     shm_size: 256mb
     environment:
