@@ -153,7 +153,8 @@ class GoogleEngine:
             _adopt(run, journal, notes, ours.id)
             return 0
         if settles_in > 0:
-            return min(SEARCH_SECONDS, settles_in)
+            reason = "Google did not confirm the start, so Formbeat is making sure that it did not begin."
+            raise TryLater(reason, seconds=min(SEARCH_SECONDS, settles_in))
         if suspects := _lookalikes(invocations, run, notes):
             raise UnknownOutcome(f"{unsure} Check invocation {suspects[0].id} in Google's console.")
         journal.note(asdict(replace(notes, sent_at=None)))

@@ -39,8 +39,10 @@ def test_a_create_whose_reply_is_lost_is_found(google, make_engine, start, fault
 def test_a_create_that_never_arrived_is_sent_again_only_once_it_has_settled(google, make_engine, start):
     driver = start()
     google.inject(CREATE, status=503)
-    for _ in range(3):
-        assert driver.step() > 0
+    driver.step()
+    for _ in range(2):
+        with pytest.raises(TryLater, match="did not confirm the start"):
+            driver.step()
     assert len(google.calls(CREATE)) == 1
     driver.engine = make_engine(patience=IMPATIENT)
     driver.finish()
