@@ -9,6 +9,8 @@ import re
 from decimal import Decimal
 from functools import partial
 
+import numpy
+
 from .. import decimals
 from ..decimals import EXACT, fit
 from ..signatures import define, in_python, python
@@ -71,8 +73,6 @@ def _round_float(number: float, digits: int, *, truncate: bool) -> float:
     """BigQuery scales in extended precision, which decides the cases that look like ties."""
     if not math.isfinite(number) or abs(digits) > 308:
         return 0.0 if math.isfinite(number) and digits < 0 else number
-    import numpy  # large, and few queries need it
-
     unit = numpy.longdouble(f"1e{-digits}")
     fraction, whole = numpy.modf(number / unit)
     if not truncate and abs(fraction) >= 0.5:
