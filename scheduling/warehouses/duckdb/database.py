@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,6 +19,8 @@ from .journal import Journal
 from .stopping import Stop
 
 FILE_NAME = "warehouse.duckdb"
+REST_AFTER_SECONDS = 5
+RESTING_MEMORY = "8MB"
 
 # The translator emits nothing that reaches outside. These settings hold even if it should.
 SANDBOX: dict[str, Any] = {
@@ -33,6 +36,7 @@ SET GLOBAL enable_external_access = false;
 SET GLOBAL TimeZone = 'UTC';
 SET GLOBAL ieee_floating_point_ops = false;
 SET GLOBAL catalog_error_max_schemas = 0;
+SET GLOBAL allowed_configs = ['memory_limit'];
 SET GLOBAL lock_configuration = true;
 """
 
@@ -55,6 +59,8 @@ class Database:
         self.committing: set[Key] = set()  # DuckDB may have these changes already, and the journal not yet
         self.overtaken: dict[object, set[Key]] = {}  # for each open transaction, what others changed under it
         self._connect()
+        self._released = threading.Event()
+        threading.Thread(target=self._rest_when_idle, name="duckdb-rest", daemon=True).start()
 
     def _connect(self) -> None:
         self.connection = _open_file(self.folder, self.memory_limit)
@@ -84,7 +90,26 @@ class Database:
             self.users -= 1
             if not self.users:
                 del self._open[self.folder]
-                self.connection.close()
+                with self.lock:
+                    self._released.set()
+                    self.connection.close()
+
+    def _rest_when_idle(self) -> None:
+        seen = rested = 0
+        while not self._released.wait(REST_AFTER_SECONDS):
+            with self.lock, suppress(duckdb.Error):  # the next transaction reports any trouble
+                if rested < seen == self.begun and not self.overtaken:
+                    rested = seen
+                    self._give_back_memory()
+                seen = self.begun
+
+    def _give_back_memory(self) -> None:
+        """DuckDB would keep all that its last run used, up to the limit, and so would each repository's."""
+        self.connection.execute("CHECKPOINT")
+        try:
+            self.connection.execute("SET GLOBAL memory_limit = ?", [RESTING_MEMORY])
+        finally:
+            self.connection.execute("SET GLOBAL memory_limit = ?", [self.memory_limit])
 
 
 def _open_file(folder: Path, memory_limit: str) -> duckdb.DuckDBPyConnection:

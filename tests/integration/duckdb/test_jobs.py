@@ -13,6 +13,7 @@ from scheduling.targets import Target
 from scheduling.warehouses.base import MAX_JOB_ROWS, Job
 from scheduling.warehouses.duckdb import DuckDBWarehouse
 from scheduling.warehouses.duckdb.database import Database
+from tests.support.servers import eventually
 
 ENDLESS = "SELECT MAX(a + b) FROM UNNEST(GENERATE_ARRAY(1, 900000)) a, UNNEST(GENERATE_ARRAY(1, 900000)) b"
 APPEND = "INSERT sales.log VALUES (1); SELECT COUNT(*) AS n FROM sales.log"
@@ -149,6 +150,23 @@ def test_a_reader_sees_a_table_as_it_was_before_or_after_a_replacement(warehouse
     replace(0)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(600)))
+
+
+def test_an_idle_warehouse_gives_its_memory_back_and_can_use_it_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("scheduling.warehouses.duckdb.database.REST_AFTER_SECONDS", 0.05)
+    fill = """CREATE SCHEMA IF NOT EXISTS shop.big; CREATE OR REPLACE TABLE big.hashes AS
+        SELECT DISTINCT SHA256(CAST(n AS STRING)) AS digest FROM UNNEST(GENERATE_ARRAY(1, 900000)) n"""
+    in_use = "SELECT sum(memory_usage_bytes) FROM duckdb_memory()"
+    with closing(DuckDBWarehouse(tmp_path / "idle")) as warehouse:
+
+        def is_small():
+            time.sleep(0.2)  # asking is a use too
+            return warehouse.transact(lambda transaction: transaction.read(in_use))[0][0] < 10**7
+
+        for _ in range(2):
+            warehouse.query(fill)
+            eventually(is_small, seconds=30)
+        assert warehouse.query("SELECT COUNT(*) AS n FROM big.hashes") == [{"n": 900_000}]
 
 
 def test_a_full_disk_loses_nothing_and_the_warehouse_recovers(warehouse, tmp_path):

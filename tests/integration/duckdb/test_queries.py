@@ -194,6 +194,8 @@ MISTAKES = {
     "SELECT id FROM orders LIMIT 1, 2": "only OFFSET may follow",
     "WITH more AS (SELECT 1) SELECT 1": "only one WITH",
     ", more (SELECT 1) SELECT 1": "Expected name AS (query)",
+    "FROM orders |>": "unexpected end after |>",
+    "SELECT ROW_NUMBER(DISTINCT) OVER () FROM orders": "argument of ROW_NUMBER is missing",
     "SELECT !TRUE": "write NOT",
     "SELECT CONTAINS_SUBSTR('a', x) FROM UNNEST(['a']) x": "must be a constant",
     "SELECT 1 WHERE TRUE": "without FROM",

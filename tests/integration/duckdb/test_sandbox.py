@@ -48,7 +48,8 @@ def test_a_project_can_use_neither_files_nor_settings_nor_our_records(rows, fold
 def test_the_connection_itself_is_locked_down(tmp_path, folder):
     database = Database.acquire(tmp_path, "100MB")
     try:
-        for sql in DUCKDB_SQL:
+        # The warehouse itself lowers the memory limit, to give memory back.
+        for sql in (each for each in DUCKDB_SQL if "memory_limit" not in each):
             with pytest.raises(duckdb.Error, match=r"disabled|locked|Parser Error"):
                 database.connection.execute(sql.format(folder=folder))
     finally:

@@ -54,6 +54,8 @@ def aggregate(name: str, nodes: list[exp.Expr], scope: Scope, over: str, only_wh
         raise Failure(f"{name} needs a FROM clause.")
     modifiers: Modifiers = {}
     nodes, columns_before = _unwrap(nodes, modifiers), scope.uses.columns
+    if modifiers and not nodes:
+        raise Failure(f"Syntax error: an argument of {name} is missing")
     counts_rows = name == "COUNT" and [type(node) for node in nodes] == [exp.Star] and not modifiers
     values = [literal(1)] if counts_rows else scope.values(nodes)
     if having := modifiers.pop(exp.HavingMax, None):

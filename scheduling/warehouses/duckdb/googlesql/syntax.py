@@ -285,7 +285,7 @@ def _read_quoted(token: Token, written: str) -> None:
 
 def parse(tokens: list[Token], text: str) -> exp.Expr:
     """Parse the tokens of one statement or expression."""
-    if tokens and tokens[-1].token_type in (TokenType.ALIAS, TokenType.GROUP_BY):
+    if tokens and tokens[-1].token_type in (TokenType.ALIAS, TokenType.GROUP_BY, TokenType.PIPE_GT):
         raise Failure(f"Syntax error at line {tokens[-1].line}: unexpected end after {tokens[-1].text}")
     try:
         tree = Parser(dialect=DIALECT).parse(tokens, text)[0]
