@@ -35,6 +35,10 @@ pane?.addEventListener("cancel", (event) => {
   // Escape is easily pressed by mistake. Closing a file chooser sends this event too.
   if (event.target === pane && "typed" in pane.dataset && !confirm("Discard what you typed?")) event.preventDefault();
 });
+on("htmx:afterRequest", "#pane form", (form, { detail }) => {
+  // A button loses the focus while it is disabled, and after a failure no new form takes it.
+  if (!detail.successful && document.activeElement === document.body) form.querySelector("footer button").focus();
+});
 on("htmx:xhr:progress", "#pane form[enctype]", (form, { detail }) => {
   if (detail.total) form.querySelector("progress").value = detail.loaded / detail.total;
 });

@@ -11,8 +11,12 @@ from tests.support.browser import fill_in
 from tests.support.demo import sign_in_to_the_demo
 from tests.support.servers import Formbeat
 
-# To preload, axe would copy imported stylesheets into the page, which the content security policy forbids.
-RUN_AXE = "axe.run({resultTypes: ['violations'], preload: false}).then(results => results.violations)"
+# Colours are judged once they have stopped changing. To preload, axe would copy imported stylesheets into
+# the page, which the content security policy forbids.
+RUN_AXE = """async () => {
+  document.getAnimations().filter(each => each instanceof CSSTransition).forEach(each => each.finish());
+  return (await axe.run({resultTypes: ["violations"], preload: false})).violations;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +47,7 @@ def serious_violations(page):
 
 
 def test_axe_finds_nothing_serious_on_any_kind_of_page(page, demo):
+    page.add_init_script("Object.defineProperty(document, 'hidden', {value: true})")  # no refresh under axe
     waiting, seen, found = ["/"], {"home"}, set()
     while waiting:
         path = waiting.pop(0)

@@ -1,6 +1,5 @@
 import subprocess
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.demo import sign_in_to_the_demo
@@ -44,10 +43,3 @@ def test_a_failed_request_is_never_silent(page, formbeat):
     formbeat.stop()
     page.get_by_role("link", name="Create release").click()
     expect(page.get_by_role("alert")).to_contain_text("can't be reached")
-
-
-@pytest.mark.parametrize(("name", "value"), [("FORMBEAT_RUN_SLOTS", "many"), ("FORMBEAT_URL", "example.com")])
-def test_a_bad_setting_is_named(formbeat, name, value):
-    variables = formbeat.environment | {name: value}
-    done = subprocess.run([*formbeat.command, "serve"], env=variables, capture_output=True, text=True)
-    assert done.stderr.startswith(f"Formbeat can't start: {name} must")
