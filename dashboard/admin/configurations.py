@@ -47,6 +47,10 @@ class ConfigurationAdmin(ServiceAdmin):
     fixed_fields = ("repository", "name")
     actions = ["pause", "resume"]
 
+    def get_fields(self, request: Any, obj: Any = None) -> Any:
+        rest = [name for name in super().get_fields(request, obj) if name not in self.fixed_fields]
+        return [*self.fixed_fields, *rest]
+
     @admin.action(description="Pause selected %(verbose_name_plural)s")
     def pause(self, request: Any, rows: QuerySet[Any]) -> None:
         self._set_paused(request, rows, True)

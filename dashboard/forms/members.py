@@ -20,6 +20,7 @@ class MemberForm(PaneForm, forms.ModelForm):
         if self.instance.pk:
             self.drop("user", "group")
         else:
-            users: Any = self.fields["user"]
-            users.queryset = User.objects.filter(is_active=True).order_by("username")
-            self.fields["group"].label = "Or a group"
+            fields: Any = self.fields
+            fields["user"].queryset = User.objects.filter(is_active=True).order_by("username")
+            fields["user"].empty_label = fields["group"].empty_label = "None"
+            fields["group"].label = "Or a group"

@@ -42,9 +42,9 @@ class ActionChange(NamedTuple):
         """A unified diff, each line with its sign."""
         old, new = _text(self.old), _text(self.new)
         if max(len(old), len(new)) > MAX_DIFF_LINES:
-            return [("@", f"Too long to compare: {len(old):,} lines before, and {len(new):,} now.")]
+            return [(" ", f"Too long to compare: {len(old):,} lines before, and {len(new):,} now.")]
         diff = list(difflib.unified_diff(old, new, lineterm=""))[2:]
-        return [(line[:1], "⋯" if line.startswith("@") else line) for line in diff]
+        return [(" ", "⋯") if line.startswith("@") else (line[0], line[1:]) for line in diff]
 
 
 def _text(action: Action | None) -> list[str]:

@@ -22,6 +22,7 @@ def held_by(freeze: Freeze, user: User) -> QuerySet[Any]:
     return (
         visible_to(user, Configuration.objects.filter(pk__in=freeze.due_times.values("configuration")))
         .annotate(
+            is_preparation=Q(workflowconfig__preparation__isnull=False),
             skipped=Subquery(rows.values(total=Sum("count"))),
             last_skipped_at=Subquery(rows.values(last=Max("last_due_at"))),
             caught_up=ran | compiled,

@@ -151,7 +151,7 @@ def test_what_changed_has_commits_sql_variables_and_edits(shop, owner, owner_cli
         ("shop.analytics.orders", True),
         ("shop.analytics.a_view", False),
     ]
-    assert ("+", "+SELECT missing_column AS id") in changes.actions[0].lines()
+    assert ("+", "SELECT missing_column AS id") in changes.actions[0].lines()
     assert changes.settings() == [("Variable region", "north", "south")]
     assert [entry.subject_name for entry in changes.edits()] == ["production"]
     assert "It blocked 2 actions" in owner_client.get(run.get_absolute_url()).text

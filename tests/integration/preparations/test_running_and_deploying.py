@@ -6,9 +6,10 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils import timezone
 
 from scheduling.actors import COMMAND_LINE
-from scheduling.models import CompilationResult, Role, Run, ServiceAccount, User, WorkflowConfig
+from scheduling.models import CompilationResult, Freeze, Role, Run, ServiceAccount, User, WorkflowConfig
 from scheduling.preparations import steps
 from scheduling.preparations.definition import Load, LoadMode
+from scheduling.services.freezes import freeze_start
 from scheduling.services.preparations import preparation_delete, preparation_deploy
 from scheduling.services.repositories import repository_delete
 from scheduling.services.sweeps import sweep
@@ -126,6 +127,14 @@ def test_a_scheduled_run_that_is_still_waiting_takes_a_version_deployed_meanwhil
     bench.deploy(steps=ONLY_LAST)
     work()
     assert [row[0] for row in bench.rows()] == [4]
+
+
+def test_a_freeze_lists_a_preparations_schedule_as_such(bench, analyst):
+    schedule = bench.shop.workflow(preparation=bench.deploy(), cron="0 * * * *")
+    freeze = Freeze(reason="Migration", ends_at=timezone.now() + timedelta(days=1))
+    freeze_start(actor=COMMAND_LINE, freeze=freeze)
+    fall_due(schedule)
+    assert "<td>Data preparation</td>" in analyst.get(freeze.get_absolute_url()).text
 
 
 def test_deploying_the_same_draft_again_makes_no_version(bench):
