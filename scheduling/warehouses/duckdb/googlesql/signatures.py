@@ -120,7 +120,11 @@ def call(name: str, *arguments: Value, named: Mapping[str, Value] | None = None,
 def match(
     name: str, signatures: list[Signature], given: Sequence[Value], named: Mapping[str, Value] | None = None
 ) -> Match:
-    fits = [fit for signature in signatures if (fit := _fit(signature, given, named or {}))]
+    fits = []
+    for fit in filter(None, (_fit(signature, given, named or {}) for signature in signatures)):
+        fits.append(fit)
+        if fit[0] == 0:  # nothing to coerce, so none can fit better
+            break
     if not fits:
         found = ", ".join(
             str(value.constant if value.type == PART else value.type.settled) for value in given
