@@ -10,14 +10,15 @@ from tests.support.listeners import http_server
 
 @pytest.fixture
 def provider():
-    """Vouches at once for whichever address is in `claims`."""
+    """Vouches at once for whichever address is in `claims`, unless they hold an error."""
     claims = {"sub": "1", "email": "analyst@example.com", "email_verified": True}
 
     def answer(path, body):
         address = urlsplit(path)
         if address.path == "/authorize":
             query = parse_qs(address.query)
-            back = f"{query['redirect_uri'][0]}?{urlencode({'code': 'granted', 'state': query['state'][0]})}"
+            verdict = {"error": claims["error"]} if "error" in claims else {"code": "granted"}
+            back = f"{query['redirect_uri'][0]}?{urlencode(verdict | {'state': query['state'][0]})}"
             return 302, "", ("Location", back)
         endpoints = {f"{name}_endpoint": f"{url}/{path}" for name, path in ENDPOINTS.items()}
         answers = {"/token": {"access_token": "token"}, "/userinfo": claims}
@@ -53,3 +54,9 @@ def test_a_provider_signs_people_in_but_grants_no_role(page, formbeat, provider)
     page.goto(formbeat.url)
     page.get_by_role("button", name="Continue with Company").click()
     expect(page.get_by_text("You can't get an account this way")).to_be_visible()
+
+    for error, cause in {"server_error": "provider refused", "access_denied": "was cancelled"}.items():
+        claims["error"] = error
+        page.get_by_role("link", name="Back to signing in").click()
+        page.get_by_role("button", name="Continue with Company").click()
+        expect(page.get_by_text(cause)).to_be_visible()

@@ -157,11 +157,12 @@ def test_rerunning_what_failed_keeps_the_result_and_spares_what_succeeded(shop, 
     assert repeat_of(fresh(again), everything=True).selection == workflow.selection
 
 
-def test_a_workflow_starts_when_the_one_before_it_succeeds(shop):
+def test_a_workflow_starts_when_the_one_before_it_succeeds(shop, owner_client):
     load = shop.workflow("load", included_tags=["raw"])
     report = shop.workflow("report", included_tags=["log"], after=load)
     shop.run(load)
     assert [(run.state, run.trigger) for run in report.runs.all()] == [("succeeded", "upstream")]
+    assert load.get_absolute_url() in owner_client.get(report.runs.get().get_absolute_url()).text
     configuration_pause(actor=COMMAND_LINE, configuration=report, paused=True)
     shop.run(load)
     assert report.due_times.first().outcome == "paused"
