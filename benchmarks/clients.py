@@ -60,7 +60,7 @@ class Browser(Client):
         """Follows the page when it moves on, and gives up as soon as it shows an error."""
 
         def look() -> str:
-            response = self.ask("GET", path)
+            response = self.ask("GET", path, params={"waiting": 1})
             page = self.open(response.headers["Location"]) if response.is_redirect else response.text
             if error := ERROR_NOTICE.search(page):
                 raise RuntimeError(f"{path} says: {error[1]}")

@@ -34,7 +34,7 @@ from scheduling.targets import Target
 @in_repository(Role.VIEWER)
 def index(request: Request, repository: Repository) -> HttpResponse:
     actor, wanted = actor_of(request), search_text(request).lower()
-    errand = tables.tables_ask(actor=actor, repository=repository)
+    errand = tables.tables_ask(actor=actor, repository=repository, afresh=_is_first_look(request))
     found = [table for table in errand.answer or () if wanted in table[0].lower()]
     context = {
         "errand": errand,
@@ -46,13 +46,17 @@ def index(request: Request, repository: Repository) -> HttpResponse:
 
 @in_repository(Role.VIEWER)
 def detail(request: Request, repository: Repository, table: str) -> HttpResponse:
-    errand = tables.sample_ask(actor=actor_of(request), repository=repository, table=_target(table))
+    errand = tables.sample_ask(
+        actor=actor_of(request), repository=repository, table=_target(table), afresh=_is_first_look(request)
+    )
     return page(request, "tables/detail.html", {"table": table, "errand": errand}, fragment="answer")
 
 
 @in_repository(Role.VIEWER)
 def download(request: Request, repository: Repository, table: str) -> HttpResponse:
-    errand = tables.download_ask(actor=actor_of(request), repository=repository, table=_target(table))
+    errand = tables.download_ask(
+        actor=actor_of(request), repository=repository, table=_target(table), afresh=_is_first_look(request)
+    )
     return page(request, "tables/download.html", {"table": table, "errand": errand}, fragment="answer")
 
 
@@ -130,6 +134,11 @@ def discard(request: Request, repository: Repository, key: UUID) -> HttpResponse
 
 def _upload(request: Request, key: UUID) -> Upload:
     return get_object_or_404(uploads.uploads_of(actor_of(request), request.repository), key=key)
+
+
+def _is_first_look(request: Request) -> bool:
+    """The later ones come from tables/waiting.html."""
+    return "waiting" not in request.GET
 
 
 def _target(table: str) -> Target:

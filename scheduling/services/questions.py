@@ -14,14 +14,25 @@ FRESH_FOR = timedelta(seconds=30)
 AT_ONCE = 3  # of one kind for one user, so that fast typing on a slow table can't take every worker
 
 
-def ask(actor: Actor, function: Callable[..., Any], repository: Repository, **arguments: Any) -> Errand:
+def ask(
+    actor: Actor,
+    function: Callable[..., Any],
+    repository: Repository,
+    *,
+    afresh: bool = False,
+    **arguments: Any,
+) -> Errand:
     """Start `function(repository_id, **arguments)` on the repository's warehouse, unless it is under way.
 
     An answer is handed over once and deleted: the next page sees fresh data, and no table's rows linger.
+    With `afresh`, for a page that has just been opened, an answer that an earlier page left is no answer.
     """
     arguments = {"repository_id": repository.pk, **arguments}
     asked = Errand.objects.filter(user=actor.user, function=Errand.name_of(function))
-    errand = asked.filter(arguments=arguments).exclude(finished_at__lt=timezone.now() - FRESH_FOR).last()
+    alike = asked.filter(arguments=arguments)
+    if afresh:
+        alike.exclude(finished_at=None).delete()
+    errand = alike.exclude(finished_at__lt=timezone.now() - FRESH_FOR).last()
     if errand is None:
         if asked.filter(finished_at=None, arguments__repository_id=repository.pk).count() >= AT_ONCE:
             return Errand(created_at=timezone.now() - FRESH_FOR)  # not started; to be asked again, slowly

@@ -30,14 +30,14 @@ def require_duckdb(actor: Actor, needed: Role, repository: Repository) -> None:
         raise Http404("This repository's tables are in BigQuery.")
 
 
-def tables_ask(*, actor: Actor, repository: Repository) -> Errand:
+def tables_ask(*, actor: Actor, repository: Repository, afresh: bool) -> Errand:
     require_duckdb(actor, Role.VIEWER, repository)
-    return ask(actor, list_tables, repository)
+    return ask(actor, list_tables, repository, afresh=afresh)
 
 
-def sample_ask(*, actor: Actor, repository: Repository, table: Target) -> Errand:
+def sample_ask(*, actor: Actor, repository: Repository, table: Target, afresh: bool) -> Errand:
     require_duckdb(actor, Role.VIEWER, repository)
-    return ask(actor, sample_table, repository, table=str(table))
+    return ask(actor, sample_table, repository, afresh=afresh, table=str(table))
 
 
 def sample_table(repository_id: int, table: str) -> Json:
@@ -45,10 +45,10 @@ def sample_table(repository_id: int, table: str) -> Json:
     return sample(open_warehouse(repository_id).preview(query, max_rows=SAMPLE_ROWS + 1, seconds=SECONDS))
 
 
-def download_ask(*, actor: Actor, repository: Repository, table: Target) -> Errand:
+def download_ask(*, actor: Actor, repository: Repository, table: Target, afresh: bool) -> Errand:
     """Its answer holds the `key` for `download_take`."""
     require_duckdb(actor, Role.VIEWER, repository)
-    return ask(actor, export_table, repository, table=str(table))
+    return ask(actor, export_table, repository, afresh=afresh, table=str(table))
 
 
 def export_table(repository_id: int, table: str) -> Json:

@@ -34,7 +34,7 @@ def answered(client, url):
     """A page that asks a worker, once the worker has answered."""
     client.get(url)
     work()
-    return client.get(url)
+    return client.get(f"{url}{'&' if '?' in url else '?'}waiting=1")
 
 
 @dataclass

@@ -42,6 +42,16 @@ def download(bench, client, table):
     return b"".join(client.get(url).streaming_content), url
 
 
+def test_a_page_never_gets_the_answer_that_an_earlier_visit_left(bench):
+    viewer = signed_in(bench.shop.member(Role.VIEWER))
+    viewer.get(bench.url("tables"))
+    work()
+    bench.warehouse.query(f"CREATE TABLE {PEOPLE._replace(name='newcomers').sql} AS SELECT 1 AS id")
+    assert "Listing the tables" in viewer.get(bench.url("tables")).text
+    work()
+    assert "newcomers" in viewer.get(bench.url("tables"), {"waiting": 1}).text
+
+
 def test_a_viewer_browses_the_tables_and_their_rows(bench):
     viewer = signed_in(bench.shop.member(Role.VIEWER))
     assert bench.url("table", PEOPLE) in answered(viewer, bench.url("tables")).text
