@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from scheduling.errors import Failure
+from scheduling.loading import first_use
 
 if TYPE_CHECKING:
     from sqlglot.tokens import Tokenizer
@@ -21,7 +22,8 @@ class Token(NamedTuple):
 
 
 def tokenize(sql: str, *, comments: tuple[str, ...] = ("--", "#")) -> list[Token]:
-    from sqlglot.errors import TokenError
+    with first_use:
+        from sqlglot.errors import TokenError
 
     try:
         found = _tokenizer(comments)(dialect="bigquery").tokenize(sql)
@@ -38,7 +40,8 @@ def tokenize(sql: str, *, comments: tuple[str, ...] = ("--", "#")) -> list[Token
 
 @cache
 def _tokenizer(comments: tuple[str, ...]) -> type["Tokenizer"]:
-    from sqlglot.dialects.bigquery import BigQuery
+    with first_use:
+        from sqlglot.dialects.bigquery import BigQuery
 
     class PlainTokenizer(BigQuery.Tokenizer):
         COMMENTS = [*comments, ("/*", "*/")]

@@ -12,6 +12,7 @@ from typing import Any
 
 from dashboard.api.errors import invalid
 from scheduling.graph import Json
+from scheduling.loading import first_use
 
 MAX_ECHO = 500  # characters of a parser's complaint, which quotes the input
 
@@ -22,7 +23,8 @@ def camel_case(name: str) -> str:
 
 def read_request(version: str, type_name: str, query: Mapping[str, str], body: bytes) -> Json:
     """A request message from its parts: the body is the resource, and the query holds the rest."""
-    from google.protobuf import json_format  # type: ignore[import-untyped]
+    with first_use:
+        from google.protobuf import json_format  # type: ignore[import-untyped]
 
     message = _new(version, type_name)
     fields = message.DESCRIPTOR.fields_by_camelcase_name
@@ -49,7 +51,8 @@ def read_request(version: str, type_name: str, query: Mapping[str, str], body: b
 
 
 def print_reply(version: str, type_name: str, reply: Json, *, enums_by_number: bool) -> Json:
-    from google.protobuf import json_format
+    with first_use:
+        from google.protobuf import json_format
 
     # A compiled graph can hold more than the API has fields for.
     message = json_format.ParseDict(reply, _new(version, type_name), ignore_unknown_fields=True)
@@ -57,7 +60,9 @@ def print_reply(version: str, type_name: str, reply: Json, *, enums_by_number: b
 
 
 def _new(version: str, type_name: str) -> Any:
-    return getattr(import_module(f"google.cloud.dataform_{version}"), type_name).pb()()
+    with first_use:
+        types = import_module(f"google.cloud.dataform_{version}")
+    return getattr(types, type_name).pb()()
 
 
 def _decode(body: bytes) -> dict[str, Any]:

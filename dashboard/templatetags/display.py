@@ -14,6 +14,7 @@ from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
+from scheduling.loading import first_use
 from scheduling.spans import UNITS, in_words
 from scheduling.zones import find_zone
 
@@ -85,9 +86,10 @@ def ago(value: datetime | str | None) -> str:
 
 @register.filter
 def sql(text: str) -> SafeString:
-    from pygments import highlight
-    from pygments.formatters.html import HtmlFormatter
-    from pygments.lexers.sql import GoogleSqlLexer
+    with first_use:
+        from pygments import highlight
+        from pygments.formatters.html import HtmlFormatter
+        from pygments.lexers.sql import GoogleSqlLexer
 
     def coloured(block: str) -> SafeString:
         return mark_safe(highlight(block, GoogleSqlLexer(), HtmlFormatter(nowrap=True)))

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from scheduling.errors import Failure
+from scheduling.loading import first_use
 from scheduling.preparations import operators, steps, syntax
 from scheduling.preparations.steps import VALIDATION_MARK, Step
 from scheduling.targets import Target
@@ -99,7 +100,8 @@ def _guesses(operator: operators.Operator) -> Iterator[Step]:
 
 
 def _guess_deduplicate(condition: str) -> Iterator[Step]:
-    from sqlglot import exp
+    with first_use:
+        from sqlglot import exp
 
     if window := syntax.expression(condition).find(exp.Window):
         keys = tuple(key.name for key in window.args.get("partition_by", ()) if isinstance(key, exp.Column))
@@ -110,7 +112,8 @@ def _guess_deduplicate(condition: str) -> Iterator[Step]:
 
 
 def _guess_join(sql: str) -> Iterator[Step]:
-    from sqlglot import exp
+    with first_use:
+        from sqlglot import exp
 
     [join] = syntax.select(f"SELECT 1 FROM input {sql}", clauses=("joins",)).args["joins"]
     other, table = join.find(exp.Select), join.find(exp.Table)

@@ -7,6 +7,7 @@ from typing import Any
 
 from scheduling.errors import Failure
 from scheduling.graph import Json
+from scheduling.loading import first_use
 from scheduling.preparations import pipes, steps, syntax
 from scheduling.preparations.definition import Load, LoadMode, Preparation
 from scheduling.targets import Target
@@ -198,7 +199,8 @@ def _resolve(parts: list[str], tables: Collection[Target]) -> Target:
 
 def _source(opening: str) -> tuple[Target, str]:
     """The source table and its alias."""
-    from sqlglot import exp
+    with first_use:
+        from sqlglot import exp
 
     refusal = Failure(f"The query must start with FROM and one table, not “{opening[:60]}”.")
     try:

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from scheduling.errors import Failure
+from scheduling.loading import first_use
 from scheduling.targets import Target
 from scheduling.tokens import Token, text_of, tokenize
 
@@ -47,7 +48,8 @@ def enclosed_tokens(sql: str) -> list[Token]:
 
 def expression(sql: str) -> "exp.Expr":
     """Parse exactly one expression."""
-    from sqlglot import exp
+    with first_use:
+        from sqlglot import exp
 
     enclosed_tokens(sql)
     items = select(f"SELECT {bare(sql)} FROM input").expressions
@@ -60,8 +62,9 @@ def expression(sql: str) -> "exp.Expr":
 
 def select(query: str, *, clauses: tuple[str, ...] = ("distinct",)) -> "exp.Select":
     """Parse a SELECT that was built around a step, to see that the step added no other clause."""
-    import sqlglot
-    from sqlglot import exp
+    with first_use:
+        import sqlglot
+        from sqlglot import exp
 
     try:
         tree = sqlglot.parse_one(query, "bigquery")
@@ -83,7 +86,8 @@ def select(query: str, *, clauses: tuple[str, ...] = ("distinct",)) -> "exp.Sele
 
 def has_window(sql: str) -> bool:
     """Whether an expression calls a window function, other than in a subquery."""
-    from sqlglot import exp
+    with first_use:
+        from sqlglot import exp
 
     tree = expression(sql)
     return any(window.parent_select is tree.parent for window in tree.find_all(exp.Window))
@@ -91,7 +95,8 @@ def has_window(sql: str) -> bool:
 
 def as_written(column: str) -> str:
     """A column's name in an expression, with backticks only if it needs them."""
-    from sqlglot import exp
+    with first_use:
+        from sqlglot import exp
 
     return exp.to_identifier(column).sql("bigquery")
 

@@ -15,6 +15,7 @@ from scheduling.engines.builtin.git import GitRemote
 from scheduling.errors import Failure
 from scheduling.google.connection import Connection, Endpoints
 from scheduling.google.identity import Identity, OAuthClient, UserGrant
+from scheduling.loading import first_use
 from scheduling.models import GoogleConnection, GoogleGrant, Repository, Run, ServiceAccount, User
 from scheduling.models.fields import unseal
 from scheduling.services.quotas import throttle
@@ -58,7 +59,8 @@ def catalogue_for(repository: Repository) -> "Catalogue":
 
 
 def catalogue_of(stored: GoogleConnection) -> "Catalogue":
-    from scheduling.engines.google.catalogue import Catalogue
+    with first_use:
+        from scheduling.engines.google.catalogue import Catalogue
 
     return Catalogue(_connect(stored), location=stored.location, throttle=throttle)
 
@@ -73,7 +75,8 @@ def oauth_client() -> OAuthClient | None:
 
 
 def _builtin_engine(repository: Repository, run: Run | None) -> Engine:
-    from scheduling.engines.builtin.engine import BuiltinEngine
+    with first_use:
+        from scheduling.engines.builtin.engine import BuiltinEngine
 
     if not repository.git_url and run is None:
         raise Failure("This repository has no git URL yet. A platform owner can set one.")
@@ -89,7 +92,8 @@ def _builtin_engine(repository: Repository, run: Run | None) -> Engine:
 
 
 def _google_engine(repository: Repository, user: User | None) -> Engine:
-    from scheduling.engines.google.engine import GoogleEngine
+    with first_use:
+        from scheduling.engines.google.engine import GoogleEngine
 
     stored = _stored_connection(repository)
     return GoogleEngine(
@@ -102,7 +106,8 @@ def _google_engine(repository: Repository, user: User | None) -> Engine:
 
 
 def _bigquery(repository: Repository, account: ServiceAccount | None, user: User | None) -> Warehouse:
-    from scheduling.warehouses.bigquery import BigQueryWarehouse
+    with first_use:
+        from scheduling.warehouses.bigquery import BigQueryWarehouse
 
     connection = _connect(_stored_connection(repository))
     if user:
@@ -147,7 +152,8 @@ def _grant_of(user: User) -> UserGrant:
 
 
 def duckdb_open(key: str) -> "DuckDBWarehouse":
-    from scheduling.warehouses.duckdb import DuckDBWarehouse
+    with first_use:
+        from scheduling.warehouses.duckdb import DuckDBWarehouse
 
     with _lock:
         if key not in _open_files:

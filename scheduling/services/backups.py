@@ -15,6 +15,7 @@ from django.conf import settings
 from django.db import connection
 
 from scheduling.errors import Failure
+from scheduling.loading import first_use
 from scheduling.models import Installation
 from scheduling.services.workers import sole_use_of_duckdb
 
@@ -99,7 +100,8 @@ def _load_database(dump: Path) -> None:
 
 
 def _run_postgres_tool(program: str, *arguments: str) -> None:
-    from psycopg.conninfo import make_conninfo
+    with first_use:
+        from psycopg.conninfo import make_conninfo
 
     if not shutil.which(program):
         raise Failure(f"{program} is not installed. It comes with PostgreSQL's client programs.")

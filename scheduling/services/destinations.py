@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from scheduling.actors import Actor
 from scheduling.errors import Failure, TryLater
+from scheduling.loading import first_use
 from scheduling.models import Alert, AlertDestination, Configuration, Errand, Queue, Role
 from scheduling.models.alerts import Event
 from scheduling.models.fields import unseal
@@ -98,7 +99,8 @@ def _hurry(errands: QuerySet[Errand]) -> None:
 
 
 def _notify(alert: Alert) -> None:
-    from apprise import Apprise
+    with first_use:
+        from apprise import Apprise
 
     url = unseal(alert.destination.url)
     if url.startswith("pagerduty:") and alert.configuration_id:
@@ -118,7 +120,8 @@ def _notify(alert: Alert) -> None:
 
 
 def _service(url: str) -> "NotifyBase":
-    from apprise import Apprise
+    with first_use:
+        from apprise import Apprise
 
     service = Apprise.instantiate(url)
     if service is None and url.startswith(("http://", "https://")):

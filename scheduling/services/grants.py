@@ -8,6 +8,7 @@ from django.db import transaction
 from scheduling.actors import Actor
 from scheduling.errors import Failure, TryLater
 from scheduling.google.identity import OAuthClient
+from scheduling.loading import first_use
 from scheduling.models import GoogleGrant
 from scheduling.models.fields import seal, unseal
 from scheduling.services.audit import audit
@@ -19,14 +20,16 @@ if TYPE_CHECKING:
 
 
 def grant_begin(*, redirect_uri: str) -> "Consent":
-    from scheduling.google.oauth import begin_consent
+    with first_use:
+        from scheduling.google.oauth import begin_consent
 
     return begin_consent(_client(), google_endpoints(), redirect_uri=redirect_uri)
 
 
 def grant_finish(*, actor: Actor, consent: dict[str, str], state: str, code: str) -> None:
     """The request waits for Google here, so that the one-time code is never stored."""
-    from scheduling.google.oauth import Consent, finish_consent
+    with first_use:
+        from scheduling.google.oauth import Consent, finish_consent
 
     if not consent:
         raise ValidationError("This answer from Google belongs to no request of yours. Start again.")
@@ -52,7 +55,8 @@ def grant_revoke(*, actor: Actor) -> None:
 
 
 def end_grant(grant_id: int) -> None:
-    from scheduling.google.oauth import revoke
+    with first_use:
+        from scheduling.google.oauth import revoke
 
     revoked = GoogleGrant.objects.filter(pk=grant_id, revoked=True)  # unless it was given again since
     for grant in revoked:

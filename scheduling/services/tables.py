@@ -11,6 +11,7 @@ from django.http import Http404
 
 from scheduling.actors import Actor
 from scheduling.graph import Json
+from scheduling.loading import first_use
 from scheduling.models import Errand, Repository, Role, Upload
 from scheduling.selectors.access import require
 from scheduling.services.audit import audit
@@ -52,7 +53,8 @@ def download_ask(*, actor: Actor, repository: Repository, table: Target, afresh:
 
 
 def export_table(repository_id: int, table: str) -> Json:
-    from scheduling.warehouses.duckdb.transfers import export_csv
+    with first_use:
+        from scheduling.warehouses.duckdb.transfers import export_csv
 
     repository, target, key = Repository.objects.get(pk=repository_id), Target.parse(table), uuid.uuid4()
     path = _export_path(repository, target, key)

@@ -14,6 +14,7 @@ from django.utils import timezone
 from scheduling.actors import Actor
 from scheduling.errors import Failure
 from scheduling.graph import Json
+from scheduling.loading import first_use
 from scheduling.models import Queue, Repository, Role, Upload
 from scheduling.preparations.syntax import check_output
 from scheduling.services.audit import audit
@@ -108,7 +109,8 @@ def upload_discard(*, actor: Actor, upload: Upload) -> None:
 
 def read_upload(upload_id: int, options: Json) -> Json:
     """A sample of the table, or else the problem, with some of the file's lines to judge it by."""
-    from scheduling.warehouses.duckdb.uploads import convert, excerpt
+    with first_use:
+        from scheduling.warehouses.duckdb.uploads import convert, excerpt
 
     upload = _still_there(upload_id)
     file_format = upload_format(upload)
@@ -128,7 +130,8 @@ def read_upload(upload_id: int, options: Json) -> Json:
 
 
 def store_upload(upload_id: int, table: str, replace: bool) -> None:
-    from scheduling.warehouses.duckdb.transfers import load_parquet
+    with first_use:
+        from scheduling.warehouses.duckdb.transfers import load_parquet
 
     upload = _still_there(upload_id)
     warehouse = duckdb_open(upload.repository.key.hex)

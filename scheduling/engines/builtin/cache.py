@@ -15,6 +15,7 @@ from pathlib import Path
 
 from scheduling.engines.builtin.programs import finish, started
 from scheduling.errors import Failure
+from scheduling.loading import first_use
 
 MIRRORS = "mirrors"
 PACKAGES = "packages"
@@ -33,7 +34,8 @@ def entry_for(cache: Path, kind: str, identity: object) -> Path:
 
 @contextmanager
 def locked(entry: Path, *, seconds: float = LOCK_SECONDS) -> Iterator[None]:
-    import filelock  # slow to import, and not needed once packages are cached
+    with first_use:
+        import filelock  # slow to import, and not needed once packages are cached
 
     entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:

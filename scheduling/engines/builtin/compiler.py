@@ -15,6 +15,7 @@ from scheduling.engines.builtin.programs import Process, TooLarge, finish, start
 from scheduling.engines.builtin.project import Files, ProjectError
 from scheduling.errors import Failure
 from scheduling.graph import Graph, Json
+from scheduling.loading import first_use
 
 MAX_SECONDS = 60
 MAX_MEMORY_MB = 2048
@@ -83,7 +84,8 @@ def _read(output: bytes, files: Files) -> Compilation:
 
 def _check_memory(sandbox: Process) -> None:
     """V8's own limit would miss typed arrays."""
-    import psutil
+    with first_use:
+        import psutil
 
     with suppress(psutil.NoSuchProcess):
         if psutil.Process(sandbox.pid).memory_info().rss > MAX_MEMORY_MB * 2**20:
