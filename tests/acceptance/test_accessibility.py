@@ -52,6 +52,7 @@ def test_axe_finds_nothing_serious_on_any_kind_of_page(page, demo):
     while waiting:
         path = waiting.pop(0)
         assert page.goto(demo.url + path).ok, path
+        expect(page.locator("[hx-trigger^=load]")).to_have_count(0)  # it has all that it asked for
         found |= serious_violations(page)
         for link in page.locator(
             "a[href^='/']:not([href^='/admin/'], [href^='/static/'], [href$='/export/'])"

@@ -52,6 +52,14 @@ def test_a_page_never_gets_the_answer_that_an_earlier_visit_left(bench):
     assert "newcomers" in viewer.get(bench.url("tables"), {"waiting": 1}).text
 
 
+def test_a_waiting_page_reloads_itself_only_without_scripts(bench):
+    viewer = signed_in(bench.shop.member(Role.VIEWER))
+    assert 'http-equiv="refresh"' in viewer.get(bench.url("tables")).text
+    fragment = viewer.get(bench.url("tables"), {"waiting": 1}, headers={"HX-Request": "true"}).text
+    assert "Listing the tables" in fragment
+    assert "http-equiv" not in fragment
+
+
 def test_a_viewer_browses_the_tables_and_their_rows(bench):
     viewer = signed_in(bench.shop.member(Role.VIEWER))
     assert bench.url("table", PEOPLE) in answered(viewer, bench.url("tables")).text
