@@ -31,7 +31,7 @@ def measure(bench: Bench) -> None:
 
 
 def _at_rest(bench: Bench, *pids: int) -> Rest:
-    time.sleep(bench.size(3, quick=1))
+    time.sleep(bench.size(12, quick=1))  # until whatever follows the last run is over
     cpu = cpu_percent(*pids, seconds=bench.size(10, quick=2))
     return Rest(memory(*pids), cpu)
 

@@ -27,7 +27,9 @@ class RunAdmin(ReadOnly, ServiceAdmin):
     actions = ["cancel"]
 
     def get_queryset(self, request: Any) -> QuerySet[Run]:
-        return Expiry(timezone.now()).runs().defer("engine_notes")
+        # By ID, since the list counts its rows, and can then do that from an index.
+        expired = Expiry(timezone.now()).expired_runs().values("pk")
+        return Run.objects.exclude(pk__in=expired).defer("engine_notes")
 
     def erase(self, actor: Actor, row: Run) -> None:
         run_delete(actor=actor, run=row)

@@ -12,7 +12,6 @@ import duckdb.sqltypes
 from scheduling.errors import Failure, TryLater
 from scheduling.warehouses.base import TRANSFERS
 
-from .googlesql.catalog import Key
 from .googlesql.signatures import PYTHON, PythonFunction
 from .googlesql.types import NULL
 from .journal import Journal
@@ -53,11 +52,11 @@ class Database:
         self.users = 0
         self.jobs: dict[str, Stop] = {}  # those that are running, by ID
         self.calls_changed = threading.Condition()
-        # Guards all that follows. No job's statement or commit runs under it, so they all overlap.
+        # Keeps the journal's catalog in step with DuckDB's snapshots. Queuing here also keeps a run of
+        # small actions from taking the GIL away from the pages.
         self.lock = threading.Lock()
-        self.begun = 0  # transactions, ever
-        self.committing: set[Key] = set()  # DuckDB may have these changes already, and the journal not yet
-        self.overtaken: dict[object, set[Key]] = {}  # for each open transaction, what others changed under it
+        self.transactions = 0
+        self.open_transactions = 0
         self._connect()
         self._released = threading.Event()
         threading.Thread(target=self._rest_when_idle, name="duckdb-rest", daemon=True).start()
@@ -78,11 +77,10 @@ class Database:
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """Call this under the lock."""
-        if self.is_invalid and not self.overtaken:
+        if self.is_invalid and not self.open_transactions:
             self.connection.close()
             self._connect()
-        if not self.committing:
-            self.journal.compact_if_due()
+        self.journal.compact_if_due()
         return self.connection.cursor()
 
     def release(self) -> None:
@@ -98,10 +96,10 @@ class Database:
         seen = rested = 0
         while not self._released.wait(REST_AFTER_SECONDS):
             with self.lock, suppress(duckdb.Error):  # the next transaction reports any trouble
-                if rested < seen == self.begun and not self.overtaken:
+                if rested < seen == self.transactions and not self.open_transactions:
                     rested = seen
                     self._give_back_memory()
-                seen = self.begun
+                seen = self.transactions
 
     def _give_back_memory(self) -> None:
         """DuckDB would keep all that its last run used, up to the limit, and so would each repository's."""

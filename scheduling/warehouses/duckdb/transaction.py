@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import duckdb
 from scheduling.errors import Failure
 
 from .database import Database
-from .googlesql.catalog import Catalog, Conflict, Entry, Key
+from .googlesql.catalog import Catalog, Entry, Key
 from .googlesql.refusals import PREFIX, Unsupported
 from .googlesql.values import VOLATILE
 from .journal import Outcome
@@ -20,13 +20,17 @@ from .stopping import Stop
 BATCH_ROWS = 2048
 
 
+class Conflict(Exception):
+    """Another transaction changed the same thing first. Nothing was committed, so the work can start over."""
+
+
 class Savepoint(NamedTuple):
     writes: int
     changes: dict[Key, Entry | None]
 
 
 class Transaction:
-    def __init__(self, database: Database, stop: Stop) -> None:
+    def __init__(self, database: Database, stop: Stop, *, read_only: bool = False) -> None:
         self.database = database
         self.stop = stop
         self.is_broken = False  # DuckDB accepts nothing but a rollback after an error
@@ -34,24 +38,20 @@ class Transaction:
         self._writes: list[str] = []
         with database.lock:
             self._cursor = database.cursor()
-            database.begun += 1
-            self._alone_at = None if database.overtaken else database.begun
-            self._overtaken = database.overtaken[self] = set(database.committing)
+            self._begin(read_only=read_only)
+            self._alone_at = None if database.open_transactions else database.transactions + 1
+            database.open_transactions += 1
+            database.transactions += 1
             self.catalog = Catalog(database.journal.entries)
 
-    def begin(self, *, read_only: bool = False) -> None:
-        """Take DuckDB's snapshot, and note where it may be newer than the catalog."""
+    def _begin(self, *, read_only: bool = False) -> None:
         self._cursor.execute("BEGIN TRANSACTION READ ONLY" if read_only else "BEGIN TRANSACTION")
-        with self.database.lock:
-            self.catalog.unsettled = frozenset(self._overtaken)
-        if self.catalog.unsettled & self.catalog.seen:
-            raise Conflict
 
     def close(self) -> None:
         """Whatever was not committed is rolled back."""
         self._cursor.close()
         with self.database.lock:
-            del self.database.overtaken[self]
+            self.database.open_transactions -= 1
 
     @contextmanager
     def _executing(self) -> Iterator[None]:
@@ -67,7 +67,7 @@ class Transaction:
         if isinstance(error, duckdb.FatalException):
             return error
         # With no other transaction around, starting over would only end the same way.
-        had_company = self._alone_at != self.database.begun
+        had_company = self._alone_at != self.database.transactions
         if isinstance(error, duckdb.TransactionException) and had_company:
             return Conflict()
         return _failure(error)
@@ -100,11 +100,17 @@ class Transaction:
         kept = self._writes[: savepoint.writes]
         if any(VOLATILE.search(sql) for sql in kept):
             raise Unsupported("ROLLBACK or an exception handler after writing RAND() or GENERATE_UUID()")
-        self._cursor.rollback()
-        self.begin()
+        with self.database.lock:
+            self._cursor.rollback()
+            self._begin()
+            self._require_unchanged(self.catalog.seen)
         self.is_broken, self._writes = False, []
         for sql in kept:
             self.write(sql)
+
+    def _require_unchanged(self, keys: Iterable[Key]) -> None:
+        if any(self.database.journal.entries.get(key) is not self.catalog.committed.get(key) for key in keys):
+            raise Conflict
 
     def outcome_of(self, job_id: str) -> Outcome | None:
         query = self.database.journal.outcome_query(job_id)
@@ -118,29 +124,14 @@ class Transaction:
         real_changes = {key: entry for key, entry in changes.items() if entry != before.get(key)}
         if real_changes or self.job:
             self.write(journal.insertion(real_changes, self.job))
-        with self._claiming(set(changes)):
+        with self.database.lock:
             self.stop.check()
+            self._require_unchanged(changes)
             try:
                 self._cursor.commit()
             except duckdb.Error as error:
                 raise self._translated(error) from error
-            with self.database.lock:
-                journal.committed(changes, self.job)
-
-    @contextmanager
-    def _claiming(self, keys: set[Key]) -> Iterator[None]:
-        """Of the transactions that change the same entry of the catalog, the first to get here wins."""
-        with self.database.lock:
-            if keys & self._overtaken:
-                raise Conflict
-            self.database.committing |= keys
-            for theirs in self.database.overtaken.values():
-                theirs |= keys
-        try:
-            yield
-        finally:
-            with self.database.lock:
-                self.database.committing -= keys
+            journal.committed(changes, self.job)
 
 
 # What DuckDB's messages say, and what to say instead.

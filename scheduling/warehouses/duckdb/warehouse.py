@@ -28,7 +28,7 @@ from scheduling.warehouses.base import (
 
 from . import ddl
 from .database import Database
-from .googlesql.catalog import Conflict, Entry, Key, Kind
+from .googlesql.catalog import Entry, Key, Kind
 from .googlesql.scope import Scope
 from .googlesql.scripts import read_script
 from .interpreter import Interpreter
@@ -36,7 +36,7 @@ from .journal import Outcome
 from .results import Result
 from .stopping import Stop, Stopped
 from .storage import stored_query
-from .transaction import Transaction
+from .transaction import Conflict, Transaction
 
 T = TypeVar("T")
 LONGEST_PAUSE_SECONDS = 2  # between two tries of a job that conflicts with another
@@ -174,8 +174,7 @@ class DuckDBWarehouse:
         pause, has_reopened = 0.005, False
         while True:
             try:
-                with closing(Transaction(self._database, stop)) as transaction:
-                    transaction.begin(read_only=read_only)
+                with closing(Transaction(self._database, stop, read_only=read_only)) as transaction:
                     outcome = work(transaction)
                     transaction.commit()
                     return outcome

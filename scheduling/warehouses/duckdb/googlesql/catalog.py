@@ -1,7 +1,7 @@
 """What is known of datasets, tables, views and routines."""
 
 import hashlib
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -12,10 +12,6 @@ from scheduling.errors import Failure
 from scheduling.targets import Target
 
 from .types import Type, quote
-
-
-class Conflict(Exception):
-    """Another transaction got in the way. Nothing was committed, so the work can start over."""
 
 
 class Kind(StrEnum):
@@ -92,11 +88,8 @@ class Catalog:
     committed: Mapping[Key, Entry]
     changes: dict[Key, Entry | None] = field(default_factory=dict)
     seen: set[Key] = field(default_factory=set)
-    unsettled: Set[Key] = frozenset()  # being changed as it began, so DuckDB's snapshot may differ
 
     def get(self, key: Key) -> Entry | None:
-        if key in self.unsettled:
-            raise Conflict
         self.seen.add(key)
         return self.changes[key] if key in self.changes else self.committed.get(key)
 
