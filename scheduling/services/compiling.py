@@ -16,7 +16,6 @@ from scheduling.services import alerts
 from scheduling.services.backends import engine_for
 from scheduling.services.leases import Lease, turnstile, wake
 from scheduling.services.live import make_live, retire_replaced
-from scheduling.services.prompts import prompt
 
 logger = logging.getLogger(__name__)
 
@@ -84,5 +83,4 @@ def _update_release(result: CompilationResult) -> None:
 def _wake_runs(result: CompilationResult) -> None:
     needs_it = Q(result=result) | Q(release=result.release_id, follows_live=True)
     waiting = Run.objects.filter(needs_it, repository=result.repository, started_at=None, waits_for=None)
-    if wake(waiting):
-        prompt(Run, result.repository.warehouse_queue)
+    wake(waiting, result.repository.warehouse_queue)

@@ -19,7 +19,6 @@ from scheduling.selectors.access import require
 from scheduling.services.editing import lock_stored, remove, store
 from scheduling.services.errands import errand_start
 from scheduling.services.leases import wake
-from scheduling.services.prompts import prompt
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -64,7 +63,7 @@ def send(
 ) -> None:
     """Stored in the caller's transaction, so an alert is as durable as what it reports."""
     alert = destination.alerts.create(configuration=about, event=event, title=title, body=body)
-    _hurry(_in_line_with(alert))
+    wake(_in_line_with(alert), Queue.DEFAULT)
     errand_start(deliver, alert_id=alert.pk)
 
 
@@ -80,7 +79,7 @@ def deliver(alert_id: int) -> None:
             this_alert.update(error=str(failure))
             raise TryLater(str(failure), seconds=FIRST_RETRY_AFTER) from failure
         this_alert.update(delivered_at=timezone.now(), error="")
-        _hurry(_in_line_with(alert))
+        wake(_in_line_with(alert), Queue.DEFAULT)
 
 
 def _in_line_with(alert: Alert) -> QuerySet[Errand]:
@@ -91,11 +90,6 @@ def _in_line_with(alert: Alert) -> QuerySet[Errand]:
         finished_at=None,
         arguments__alert_id__in=list(unsent.values_list("pk", flat=True)),
     )
-
-
-def _hurry(errands: QuerySet[Errand]) -> None:
-    if wake(errands):
-        prompt(Errand, Queue.DEFAULT)
 
 
 def _notify(alert: Alert) -> None:

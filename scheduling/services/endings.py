@@ -13,7 +13,6 @@ from scheduling.models import Run
 from scheduling.services import alerts
 from scheduling.services.due_times import start_followers
 from scheduling.services.leases import Lease, turnstile, wake
-from scheduling.services.prompts import prompt
 
 logger = logging.getLogger(__name__)
 
@@ -44,8 +43,7 @@ def end_run(lease: Lease[Run], *, failure: str = "") -> None:
             return
         billed = [total for total in billed_by_state.values() if total is not None]
         lease.finish(state=state, reason=reason, waits_for=None, bytes_billed=sum(billed) if billed else None)
-        if wake(Run.objects.filter(waits_for=run)):
-            prompt(Run, run.queue)
+        wake(Run.objects.filter(waits_for=run), run.queue)
         alerts.run_ended(run)
         if state == State.SUCCEEDED and run.speaks_for_workflow:
             start_followers(run)

@@ -33,15 +33,13 @@ from scheduling.services.editing import lock
 from scheduling.services.leases import wake
 from scheduling.services.live import make_live
 from scheduling.services.outside_results import result_adopt
-from scheduling.services.prompts import prompt
 
 State = Handover.State
 Imported = ReleaseConfig | WorkflowConfig
 
 
 def sync_soon(repository: Repository) -> None:
-    wake(GoogleSync.objects.filter(repository=repository))
-    prompt(GoogleSync, Queue.DEFAULT)
+    wake(GoogleSync.objects.filter(repository=repository), Queue.DEFAULT)
 
 
 @transaction.atomic

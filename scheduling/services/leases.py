@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from scheduling.errors import Abandoned
 from scheduling.models import Installation, Work
+from scheduling.services.prompts import prompt
 
 logger = logging.getLogger(__name__)
 
@@ -36,9 +37,10 @@ def due(model: type[W]) -> QuerySet[W]:
     return rows.exclude(lease__in=_in_use.copy()).order_by("wake_at")
 
 
-def wake(rows: QuerySet[W]) -> int:
-    """Make sleeping rows due now. A row that a worker holds is left to that worker."""
-    return rows.filter(finished_at=None, lease=None).update(wake_at=timezone.now())
+def wake(rows: QuerySet[W], queue: str) -> None:
+    """Make sleeping rows due now, and prompt a worker. A row that a worker holds is left to that worker."""
+    if rows.filter(finished_at=None, lease=None).update(wake_at=timezone.now()):
+        prompt(rows.model, queue)
 
 
 @contextmanager

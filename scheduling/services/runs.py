@@ -183,9 +183,8 @@ def run_cancel(*, actor: Actor, run: Run) -> None:
     reason = f"Cancelled by {actor.user or 'Formbeat'}."
     if not this_run.filter(finished_at=None).update(state=Run.State.CANCELING, reason=reason):
         raise ValidationError(f"Run {run} has already finished.")
-    wake(this_run)
+    wake(this_run, run.queue)
     audit(actor, "cancelled", run)
-    prompt(Run, run.queue)
 
 
 @transaction.atomic

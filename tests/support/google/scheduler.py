@@ -51,7 +51,7 @@ def finish(run):
     """Work until a run has ended, without waiting out the pauses between its polls."""
 
     def ended():
-        wake(type(run).objects.filter(pk=run.pk))
+        wake(type(run).objects.filter(pk=run.pk), run.queue)
         work("CompilationResult", "Run")
         return fresh(run).finished_at
 
