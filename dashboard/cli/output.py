@@ -2,13 +2,16 @@
 
 import json
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any
 
 import click
+from rich.cells import cell_len, set_cell_size
 
 from scheduling.core.loading import first_use
 
@@ -52,17 +55,36 @@ def print_json(value: Any) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """In a pipe or a log nothing is wrapped, so that each row stays one line to search."""
+    cells = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    lines = _in_columns(cells)
+    if sys.stdout.isatty() and max(map(cell_len, lines)) > shutil.get_terminal_size().columns:
+        _print_wrapped(cells)
+    else:
+        click.echo("\n".join(lines))
+
+
+def _in_columns(rows: list[list[str]]) -> list[str]:
+    """Not by rich, which takes seconds over a query's rows."""
+    lines = [
+        line
+        for row in rows
+        for line in zip_longest(*(cell.expandtabs().split("\n") for cell in row), fillvalue="")
+    ]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    return ["  ".join(map(set_cell_size, line, widths)).rstrip(" ") for line in lines]
+
+
+def _print_wrapped(cells: list[list[str]]) -> None:
     with first_use:
         from rich.console import Console
         from rich.table import Column, Table
         from rich.text import Text
 
-    columns = (Column(Text(printable(heading)), overflow="fold") for heading in headings)
-    table = Table(*columns, box=None, pad_edge=False)
+    headings, *rows = cells
+    table = Table(*(Column(Text(heading), overflow="fold") for heading in headings), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 10**6)
-    console.print(table)
+        table.add_row(*map(Text, row))
+    Console().print(table)
 
 
 def local_time(moment: str | None) -> str:
