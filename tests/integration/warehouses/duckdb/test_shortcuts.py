@@ -1,8 +1,9 @@
 """DuckDB's own functions take the usual rows, and Python the rest. Both must give BigQuery's answers."""
 
+import base64
 import json
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from decimal import Context, Decimal
 from fractions import Fraction
 
 import pytest
@@ -83,6 +84,17 @@ PARSE_DATE('%Y-%j', '2024-060')                                  => DATE "2024-0
 SAFE.PARSE_DATE('%Y-%j', '2023-366')                             => NULL
 ROUND(2.0000000675, ABS(-8))                                     => 2.00000007
 JSON_STRIP_NULLS(JSON '{"a": null, "b": [null, {"c": null}]}')   => JSON '{"b":[{}]}'
+POW(NUMERIC '123456789.123456789', 3)                            => NUMERIC "1881676377434183981909562.699940348"
+POW(NUMERIC '1e12', 1.5)                                         => NUMERIC "1000000000000000000"
+SAFE.POW(NUMERIC '-4', 1.5)                                      => NULL
+SAFE.CODE_POINTS_TO_STRING([97, 55296])                          => NULL
+CODE_POINTS_TO_STRING([97, NULL])                                => NULL
+CODE_POINTS_TO_BYTES([0, 255])                                   => b"\x00\xff"
+SAFE.FROM_BASE32('MF_GG')                                        => NULL
+JSON_VALUE('{"0": 1}', TRIM('$[0]'))                             => NULL
+FORMAT_DATE(TRIM('%%Y?%F!'), DATE '2024-05-01')                  => "%Y?2024-05-01!"
+ARRAY_LENGTH(GENERATE_DATE_ARRAY('2024-01-31', '9999-01-01', INTERVAL 9223372036854775807 YEAR)) => 1
+GENERATE_DATE_ARRAY('2024-01-31', '2024-03-31', INTERVAL 1 MONTH)[OFFSET(2)] => DATE "2024-03-29"
 ARRAY_TO_STRING([CAST(NULL AS STRING)], ',')                     => ""
 """  # noqa: E501
 
@@ -144,6 +156,29 @@ def test_numeric_ties_round_away_from_zero(rows, units, divisor):
         assert (quotient, half) == (rounded(number / divisor), rounded(number / 2))
 
 
+@quick
+@given(
+    units=st.lists(st.integers(0, 10**18), min_size=1, max_size=30),
+    exponent=st.sampled_from(["0.5", "1.5", "2", "2.5", "3"]),
+)
+def test_numeric_powers_and_roots_are_right_to_the_last_place(rows, units, exponent):
+    listed = ", ".join(f"NUMERIC '{unit}e-9'" for unit in units)
+    exact = Context(prec=80)
+    for number, *found in rows(
+        f"SELECT n, POW(n, {exponent}), SQRT(n), CBRT(n) FROM UNNEST([{listed}]) AS n"
+    ):
+        powers = [exact.power(number, y) for y in (Decimal(exponent), Decimal("0.5"), exact.divide(1, 3))]
+        assert list(map(Fraction, found)) == [rounded(Fraction(power)) for power in powers]
+
+
+@quick
+@given(data=st.binary(max_size=24))
+def test_base_32_is_that_of_the_standard(rows, data):
+    text = base64.b32encode(data).decode()
+    query = f"SELECT TO_BASE32(FROM_HEX('{data.hex()}')), FROM_BASE32('{text.lower()}')"
+    assert rows(query) == [(text, data)]
+
+
 @pytest.mark.parametrize(
     ("zone", "day"),
     [
@@ -187,7 +222,7 @@ def test_json_survives_extraction_and_parsing(rows, document):
 def test_duckdb_and_python_change_json_alike(rows, document, path):
     """Only a literal path is left to DuckDB."""
     changes = f"""JSON_SET(j, #('{path}'), j, '$.A', 1.5), JSON_ARRAY_APPEND(j, #('{path}'), 'x'),
-        JSON_REMOVE(j, #('{path}')), JSON_STRIP_NULLS(j, #('$'))"""
+        JSON_ARRAY_INSERT(j, #('{path}[1]'), 2), JSON_REMOVE(j, #('{path}')), JSON_STRIP_NULLS(j, #('$'))"""
     text = json.dumps({"a": document, "b": [document]}, ensure_ascii=False)
     query = f"SELECT {changes} FROM (SELECT PARSE_JSON(r'{text}') AS j)"
     assert rows(query.replace("#(", "(")) == rows(query.replace("#(", "TRIM("))

@@ -1,7 +1,7 @@
 """Functions of arrays."""
 
-import decimal
 import math
+from decimal import Decimal, localcontext
 from typing import Any, AnyStr
 
 from ..decimals import EXACT
@@ -33,10 +33,14 @@ def series(step: str, steps: str, expression: str) -> str:
     )
 
 
+def joined(items: str, item_text: str, separator: str = "") -> str:
+    """The text of each `item` of an array, in order. An empty array gives NULL."""
+    return f"list_aggregate(list_transform({items}, lambda item: {item_text}), 'string_agg', '{separator}')"
+
+
 def bracketed(items: str, item_text: str, separator: str) -> str:
     """An array as text, given the text of an `item`."""
-    texts = f"list_aggregate(list_transform({items}, lambda item: {item_text}), 'string_agg', '{separator}')"
-    return f"CASE WHEN {items} IS NOT NULL THEN concat('[', {texts}, ']') END"
+    return f"CASE WHEN {items} IS NOT NULL THEN concat('[', {joined(items, item_text, separator)}, ']') END"
 
 
 OUT_OF_BOUNDS = "fail('Array index is out of bounds')"
@@ -68,20 +72,22 @@ define(
 )
 
 
-@in_python(
-    "GENERATE_ARRAY(NUMERIC, NUMERIC, NUMERIC=1) ARRAY<NUMERIC>",
-    "GENERATE_ARRAY(FLOAT64, FLOAT64, FLOAT64=1) ARRAY<FLOAT64>",
-)
+@in_python("GENERATE_ARRAY(NUMERIC, NUMERIC, NUMERIC=1) ARRAY<NUMERIC>")
+def _generate_exactly(start: Decimal, end: Decimal, step: Decimal) -> list[Decimal]:
+    with localcontext(EXACT):
+        return _generate(start, end, step)
+
+
+@in_python("GENERATE_ARRAY(FLOAT64, FLOAT64, FLOAT64=1) ARRAY<FLOAT64>")
 def _generate(start: Any, end: Any, step: Any) -> list[Any]:
     if not step or not math.isfinite(step) or math.isnan(start) or math.isnan(end):
         raise ValueError("Sequence step cannot be 0 or infinite, and no argument can be NaN")
     items = []
-    with decimal.localcontext(EXACT):
-        while start <= end if step > 0 else start >= end:
-            items.append(start)
-            start += step
-            if len(items) > MAX_GENERATED:
-                raise ValueError(TOO_LONG)
+    while start <= end if step > 0 else start >= end:
+        items.append(start)
+        start += step
+        if len(items) > MAX_GENERATED:
+            raise ValueError(TOO_LONG)
     return items
 
 

@@ -1,7 +1,7 @@
 """FORMAT_DATE and its kin, and the format elements that they share with PARSE_DATE."""
 
 import re
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import groupby
 
 from .. import moments
@@ -9,6 +9,7 @@ from ..refusals import Unsupported
 from ..signatures import SAFE_ONLY_IF, define, in_python
 from ..values import Value, let, template_string
 from . import zones
+from .arrays import joined
 
 ELEMENT = re.compile(r"%(E(?:\d+|\*)S|E4Y|Ez|[EO]?.|$)", re.DOTALL)
 SHORTHANDS = {
@@ -54,7 +55,7 @@ WRITERS = {
     r" '^\+0000$|^(.)0?(\d\d?)00$', '\1\2')",
     "E*S": "rtrim(rtrim(strftime(civil, '%S.%f'), '0'), '.')",
 }
-FIXED_FRACTION = re.compile(r"E(\d\d?)S")
+FIXED_FRACTION = re.compile(r"E[0-9][0-9]?S")
 CIVIL = {"DATE": "CAST($1 AS TIMESTAMP)", "TIME": "DATE '1970-01-01' + $1", "DATETIME": "$1"}
 
 
@@ -102,14 +103,23 @@ def _write_known(pieces: list[str]) -> str:
     return f"concat({', '.join(parts)})"
 
 
+@cache
 def _write_any(kind: str) -> str:
-    """For a pattern that is known only as the query runs."""
+    """For a pattern that is known only as the query runs. Python reads it only to say what is wrong."""
+    codes = [code for code in SHORTHANDS | STRFTIME | WRITERS if _is_known(f"%{code}", kind=kind)]
+    allowed = [*map(re.escape, codes), *([FIXED_FRACTION.pattern] if kind != "DATE" else [])]
+    # Each item is what follows a percent sign: an element's code, and then literal text.
+    items = "string_split('%?' || replace($0, '%%', '%!'), '%')[2:]"
+    writers = {"?": "''", "!": "'%'"} | {code: _write_known(_pieces(f"%{code}", kind)) for code in codes}
     whens = " ".join(
-        f"WHEN piece = '%{code}' THEN {_write_known([f'%{code}'])}" for code in STRFTIME | WRITERS
+        f"WHEN starts_with(item, '{code}') THEN concat({writer}, item[{len(code) + 1}:])"
+        for code, writer in writers.items()
     )
-    seconds = _seconds("CAST(piece[3:-2] AS INTEGER)")
-    written = f"CASE WHEN NOT starts_with(piece, '%') THEN piece {whens} ELSE {seconds} END"
-    return f"array_to_string(list_transform(format_pieces($0, '{kind}'), lambda piece: {written}), '')"
+    seconds = _seconds("regexp_extract(item, '[0-9]+')::INTEGER") + " || item[strpos(item, 'S') + 1:]"
+    return (
+        f"CASE WHEN regexp_full_match($0, '([^%]|%({'|'.join(allowed)}))*')"
+        f" THEN {joined(items, f'CASE {whens} ELSE {seconds} END')} ELSE format_pieces($0, '{kind}')[1] END"
+    )
 
 
 def _format(pattern: Value, moment: Value, zone: Value | None = None) -> str:

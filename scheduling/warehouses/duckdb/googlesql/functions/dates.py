@@ -1,8 +1,6 @@
 """Dates, times and timestamps. A TIMESTAMP is turned into civil time first."""
 
-from calendar import monthrange
 from collections.abc import Collection
-from datetime import date
 from functools import partial
 
 from scheduling.core.errors import Failure
@@ -10,7 +8,7 @@ from scheduling.core.errors import Failure
 from .. import moments
 from ..casts import CASTS, PLAIN_DATETIME, UTC_CIVIL, civil_text
 from ..refusals import Unsupported
-from ..signatures import define, in_python, python
+from ..signatures import define, python
 from ..types import DATE, DATETIME, STRING, TIME, TIMESTAMP, Type
 from ..values import Value, let
 from . import zones
@@ -22,6 +20,7 @@ CLOCK = {"MICROSECOND": 1, "MILLISECOND": 1000, "SECOND": 10**6, "MINUTE": 60 * 
 DAY = 24 * CLOCK["HOUR"]
 DAYS = {"DAY": 1, "WEEK": 7}
 MONTHS = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}
+ALL_MONTHS = 10_000 * 12  # a step of this many leaves the range of dates
 CALENDAR = {"DAY", "ISOWEEK", "ISOYEAR", *MONTHS, *WEEK_STARTS}
 BUCKET_ORIGIN = "epoch_us(DATE '1950-01-01')"
 FIRST_MICROSECOND, LAST_MICROSECOND = -62_135_596_800_000_000, 253_402_300_799_999_999
@@ -126,26 +125,15 @@ def _last_day(value: Value, part: Value) -> str:
 def _date_series(start: Value, end: Value, count: Value, part: Value) -> str:
     name = _part(part, DATE, [*DAYS, *MONTHS])
     if name in MONTHS:
-        return f"month_series($0, $1, $2 * {MONTHS[name]})"
+        # As in BigQuery, each date follows from the one before, so after a short month the day stays lower.
+        step = f"to_months((sign($2) * least(abs($2::HUGEINT) * {MONTHS[name]}, {ALL_MONTHS}))::INTEGER)"
+        dates = f"generate_series($0::TIMESTAMP, $1::TIMESTAMP, {step})::DATE[]"
+        is_endless = "$2 = 0 AND $1 - $0 IS NOT NULL"
+        return f"CASE WHEN {is_endless} THEN fail('Sequence step cannot be 0') ELSE {dates} END"
     days = f"generate_series(0, $1 - $0, $2 * {DAYS[name]})"
     return series(
         "$2", f"($1 - $0) // $2 // {DAYS[name]}", f"list_transform({days}, lambda days: $0 + days::INTEGER)"
     )
-
-
-@in_python("month_series(DATE, DATE, INT64) ARRAY<DATE>")
-def _month_series(start: date, end: date, step: int) -> list[date]:
-    """Each date follows from the one before, so after a short month the day stays lower."""
-    if not step:
-        raise ValueError("Sequence step cannot be 0")
-    dates = []
-    while start <= end if step > 0 else start >= end:
-        dates.append(start)
-        year, month = divmod(start.year * 12 + start.month - 1 + step, 12)
-        if not 1 <= year <= 9999:
-            break
-        start = date(year, month + 1, min(start.day, monthrange(year, month + 1)[1]))
-    return dates
 
 
 def _timestamp_series(start: Value, end: Value, count: Value, part: Value) -> str:

@@ -94,6 +94,12 @@ def _change_plainly(document: str, path: Value, new: Value, text: str, how: Any)
     elif how is _append and steps is not None and not new.type.is_array:
         fits = f"json_type(document, {duckdb_path(steps)}) = 'ARRAY'"
         changed = f"json_insert(document, {duckdb_path(steps, '[#]')}, item::JSON)"
+    elif how is _insert and steps and isinstance(index := steps[-1], int) and not new.type.is_array:
+        array = duckdb_path(steps[:-1])
+        fits = f"json_type(document, {array}) = 'ARRAY' AND json_array_length(document, {array}) >= {index}"
+        items = f"json_extract(document, {duckdb_path(steps[:-1], '[*]')})"
+        longer = f"list_concat({items}[:{index}], [item::JSON], {items}[{index + 1}:])"
+        changed = f"json_set(document, {array}, to_json({longer}))"
     else:
         return None
     is_shallow = IS_SHALLOW.replace("$0", "item")

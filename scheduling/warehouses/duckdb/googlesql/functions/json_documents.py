@@ -43,6 +43,7 @@ def _first_wins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _AS_WRITTEN = json.JSONDecoder(
     parse_float=Written, parse_int=Written, parse_constant=_reject, object_pairs_hook=Members, strict=False
 )
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _PUNCTUATION = re.compile(r"\s*([\[{:,]?)\s*")
 
 _MAY_BE_LOOSE = re.compile(r"""[\[{:,]\s*'|^\s*'|,\s*[\]}]|\\[^"\\/bfnrtu]""")
@@ -131,7 +132,7 @@ def write(value: Any, *, indent: str | None = None) -> str:
     if isinstance(value, float) and 1e15 <= abs(value) < 1e16:  # where Python does not use an exponent yet
         return f"{Decimal(repr(value)).normalize():e}"
     if not isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
+        return _ENCODER.encode(value)
     inner = None if indent is None else indent + "  "
     if isinstance(value, dict | Members):
         pairs = value if isinstance(value, Members) else sorted(value.items())

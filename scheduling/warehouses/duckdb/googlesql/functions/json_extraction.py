@@ -1,4 +1,4 @@
-"""JSON_VALUE and its kin. DuckDB follows a literal path through standard JSON, and Python does the rest."""
+"""JSON_VALUE and its kin. DuckDB follows a plain path through standard JSON, and Python does the rest."""
 
 import json
 import re
@@ -25,6 +25,7 @@ from .json_documents import (
 MASK = "3456783456783456783"
 MASKS = {"0.": f"9{MASK}0", ".": f"9{MASK}1"}
 CANT_BE_MASKED = rf"{BEFORE_VALUE}([\d.]+[eE]|0[.]?-)|-0([^.\d]|$)|\\u(00[01]|002[eE]|003\d|...0\.)|{MASK}"
+PLAIN_PATH = r"[$](\.\w+|\[\d{1,9}\])*"  # which DuckDB writes as BigQuery does
 
 
 def _masked(text: str) -> str:
@@ -129,12 +130,17 @@ def _from_text(path: str, extractor: Extractor, in_python: str) -> str:
 
 
 def _template(document: Value, path: Value, *, extractor: Extractor, legacy: bool, in_python: str) -> str:
+    def along(place: str) -> str:
+        if document.type.name == "STRING":
+            return _from_text(place, extractor, in_python)
+        return _from_json(place, extractor.sql, in_python)
+
+    if path.constant is None:
+        is_plain = f"regexp_full_match($1, {template_string(PLAIN_PATH)})"
+        # DuckDB reads a constant path as it plans, even in a branch that no row takes.
+        return f"CASE WHEN {is_plain} THEN {along(f'if({is_plain}, $1, NULL)')} ELSE {in_python} END"
     steps = literal_steps(path, legacy=legacy)
-    if steps is None:
-        return in_python
-    if document.type.name == "STRING":
-        return _from_text(duckdb_path(steps), extractor, in_python)
-    return _from_json(duckdb_path(steps), extractor.sql, in_python)
+    return in_python if steps is None else along(duckdb_path(steps))
 
 
 for extractor in EXTRACTORS:

@@ -9,9 +9,11 @@ from decimal import Decimal
 
 from .. import decimals
 from ..casts import PLAIN_NUMERIC
+from ..coercion import typed_literal
 from ..decimals import EXACT, fit
 from ..signatures import define, in_python, python
-from ..values import INFINITY, NAN, let
+from ..types import NUMERIC
+from ..values import INFINITY, NAN, Value, let
 
 LARGEST = 2**63 - 1
 
@@ -171,6 +173,32 @@ def _nearly(result: str, *, domain: str = "x > 0", sensitivity: str = "1") -> st
     return re.sub(r"\b[xy]\b", lambda name: f"${'xy'.index(name[0])}::DOUBLE", shortcut)
 
 
+def _rational_power(top: int, bottom: int) -> str:
+    """$0 to the power of top / bottom, or NULL where this can't settle the ninth decimal place.
+
+    A rough root has so few places that its powers are exact. What they lack is small enough for a double.
+    """
+
+    def rough_power(degree: int) -> str:
+        return " * ".join(["rough"] * degree)
+
+    def slope(degree: int) -> str:
+        """Of a power, between the root and the rough one."""
+        terms = (["root"] * n + ["rough::DOUBLE"] * (degree - 1 - n) for n in range(degree))
+        return " + ".join(" * ".join(factors) or "1" for factors in terms)
+
+    is_settled = f"abs(abs(rest) * 1e9 % 1 - 0.5) > (abs(rest) + 1) * {top + bottom} * 1e-6"
+    mended = let(
+        f"CASE WHEN {is_settled} THEN ({rough_power(top)} + rest::DECIMAL(18,9))::DECIMAL(38,9) END",
+        rest=f"($0 - {rough_power(bottom)})::DOUBLE * ({slope(top)}) / ({slope(bottom)})",
+    )
+    root = {1: "$0::DOUBLE", 2: "sqrt($0::DOUBLE)", 3: "cbrt($0::DOUBLE)"}[bottom]
+    power = let(mended, root=root, rough=f"{root}::DECIMAL(38,{9 // max(top, bottom)})")
+    largest = 10 ** (28 * bottom // max(top, bottom))
+    smallest = 0 if bottom == 2 else -largest
+    return f"CASE WHEN $0 = 0 THEN $0 WHEN $0 BETWEEN {smallest} AND {largest} THEN {power} END"
+
+
 def _positive(number: Decimal) -> Decimal:
     if number <= 0:
         raise ValueError("A logarithm needs a positive number")
@@ -179,16 +207,35 @@ def _positive(number: Decimal) -> Decimal:
 
 define({"DIV(NUMERIC, NUMERIC) NUMERIC": numeric_quotient("$0 - $0 % $1", "$1")})
 python("BIT_COUNT(BYTES) INT64", lambda data: int.from_bytes(data).bit_count())
-python("SQRT(NUMERIC) NUMERIC", lambda x: fit(PRECISE.sqrt(x)), shortcut=_nearly("sqrt(x)"))
+python("numeric_sqrt(NUMERIC) NUMERIC", lambda x: fit(PRECISE.sqrt(x)))
 python(
-    "CBRT(NUMERIC) NUMERIC",
+    "numeric_cbrt(NUMERIC) NUMERIC",
     lambda x: fit(PRECISE.power(x.copy_abs(), PRECISE.divide(1, 3)).copy_sign(x)),
-    shortcut=_nearly("cbrt(x)", domain="TRUE"),
 )
-python(
-    "POW|POWER(NUMERIC, NUMERIC) NUMERIC",
+ANY_POWER = python(
+    "numeric_power(NUMERIC, NUMERIC) NUMERIC",
     lambda x, y: fit(PRECISE.power(x, y) if y else Decimal(1)),
     shortcut=_nearly("pow(x, y)", domain="if(x > 0, abs(y * ln(x)) < 20, FALSE)", sensitivity="5 + abs(y)"),
+)
+# The usual exponents, 0.5, 1, 1.5 and so on, have a way that holds for larger results.
+EXPONENTS = {
+    typed_literal(str(top / bottom), NUMERIC).sql: (top, bottom) for bottom in (2, 1) for top in range(1, 10)
+}
+
+
+def _power(base: Value, exponent: Value) -> str:
+    fraction = EXPONENTS.get(exponent.sql)
+    if fraction == (2, 1):
+        return NUMERIC_PRODUCT.replace("$1", "$0")
+    return f"coalesce({_rational_power(*fraction)}, {ANY_POWER})" if fraction else ANY_POWER
+
+
+define(
+    {
+        "SQRT(NUMERIC) NUMERIC": f"coalesce({_rational_power(1, 2)}, numeric_sqrt($0))",
+        "CBRT(NUMERIC) NUMERIC": f"coalesce({_rational_power(1, 3)}, numeric_cbrt($0))",
+        "POW|POWER(NUMERIC, NUMERIC) NUMERIC": _power,
+    }
 )
 python(
     "EXP(NUMERIC) NUMERIC",

@@ -4,7 +4,9 @@ import decimal
 import math
 from collections.abc import Callable
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
+from types import ModuleType
+from typing import Any
 
 from scheduling.core.loading import first_use
 
@@ -20,17 +22,26 @@ MODES = {
 }
 
 
-def _round_float(number: float, digits: int, *, truncate: bool) -> float:
-    """BigQuery scales in extended precision, which decides the cases that look like ties."""
+@cache
+def _numpy() -> ModuleType:
     with first_use:
         import numpy  # DuckDB loads it as a file is opened. Until then, a waiting child is 10 MB smaller
+    return numpy
 
+
+@cache
+def _unit(digits: int) -> Any:
+    return _numpy().longdouble(f"1e{-digits}")
+
+
+def _round_float(number: float, digits: int, *, truncate: bool) -> float:
+    """BigQuery scales in extended precision, which decides the cases that look like ties."""
     if not math.isfinite(number) or abs(digits) > 308:
         return 0.0 if math.isfinite(number) and digits < 0 else number
-    unit = numpy.longdouble(f"1e{-digits}")
-    fraction, whole = numpy.modf(number / unit)
+    unit = _unit(digits)
+    fraction, whole = _numpy().modf(number / unit)
     if not truncate and abs(fraction) >= 0.5:
-        whole += numpy.sign(fraction)
+        whole += 1 if fraction > 0 else -1
     return float(whole * unit)
 
 

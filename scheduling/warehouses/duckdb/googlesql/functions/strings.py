@@ -107,7 +107,6 @@ python("RIGHT(BYTES, INT64) BYTES", lambda data, length: data[::-1][: _length(le
 python("ASCII(BYTES) INT64", lambda data: data[0] if data else 0)
 python("TO_CODE_POINTS(STRING) ARRAY<INT64>", lambda text: list(map(ord, text)))
 python("TO_CODE_POINTS(BYTES) ARRAY<INT64>", list)
-python("CODE_POINTS_TO_BYTES(ARRAY<INT64>) BYTES", lambda points: None if None in points else bytes(points))
 
 
 def _length(length: int, limit: int | None = None) -> int:
@@ -125,22 +124,6 @@ def _length(length: int, limit: int | None = None) -> int:
 def _decode_leniently(data: bytes) -> str:
     """One replacement character for each invalid byte."""
     return re.sub("[\udc80-\udcff]", "\ufffd", data.decode(errors="surrogateescape"))
-
-
-@in_python("CODE_POINTS_TO_STRING(ARRAY<INT64>) STRING")
-def _characters(points: list[int]) -> str | None:
-    if None in points:
-        return None
-    if not all(0 <= point < 0xD800 or 0xE000 <= point <= 0x10FFFF for point in points):
-        raise ValueError("Invalid code point")
-    return "".join(map(chr, points))
-
-
-python(
-    "CHR(INT64) STRING",
-    lambda point: _characters([point]),
-    shortcut="WHEN $0 BETWEEN 0 AND 55295 THEN chr($0::INTEGER)",
-)
 
 
 @in_python(f"SUBSTR|SUBSTRING(BYTES, INT64, INT64={2**62}) BYTES")
