@@ -129,7 +129,7 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a checkbox for each of a large project
 
 DATABASES: dict[str, Any] = {
     "default": {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "dashboard.sqlite",
         "NAME": DATA_FOLDER / "formbeat.sqlite3",
         "CONN_MAX_AGE": None,
         # IMMEDIATE makes a transaction that reads before it writes wait for its turn, instead of failing.
