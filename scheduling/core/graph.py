@@ -6,7 +6,7 @@ Every engine hands over its graph in the shape of `dataform compile --json`.
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -185,7 +185,7 @@ class Selection:
         """Whatever the order of the names."""
         return all(
             set(ours) == set(theirs) if isinstance(ours, tuple) else ours == theirs
-            for ours, theirs in zip(astuple(self), astuple(other), strict=True)
+            for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
         )
 
 

@@ -9,21 +9,23 @@ from itertools import count
 from typing import Any, ParamSpec, TypeVar
 
 from django.core.exceptions import EmptyResultSet
-from django.db import connection
+from django.db import transaction
 from django.db.models import Model, QuerySet, Value
 from django.db.models.query import get_related_populators  # type: ignore[attr-defined]
 
 P = ParamSpec("P")
 Row = TypeVar("Row")
 
-LONGEST_LIST = 20  # each length needs SQL of its own, so a longer list gets an ordinary query
+# Each length needs SQL of its own, so a list is padded to one of these. A longer one gets an ordinary query.
+LIST_LENGTHS = (0, 1, 8, 64)
+LONGEST_LIST = LIST_LENGTHS[-1]
 
 
 def prepared(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
     """Have a function that builds a queryset return its rows.
 
-    Its arguments are plain values or lists of them. It may branch on None, a boolean or a class, but can only
-    compare fields with any other value. Those passed by keyword get SQL of their own, and must be few.
+    Its arguments are plain values, or lists for `in`. It may branch on None, a boolean or a class, but can
+    only compare fields with any other value. Those passed by keyword get SQL of their own, and must be few.
     It gives rows without annotations, or else tuples.
     """
     statements: dict[tuple[object, ...], Statement] = {}
@@ -32,6 +34,7 @@ def prepared(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
     def fetch(*arguments: Any, **flags: Any) -> list[Row]:
         if any(isinstance(each, list) and len(each) > LONGEST_LIST for each in arguments):
             return list(build(*arguments, **flags))
+        arguments = tuple(map(_padded, arguments))
         shape = (*map(_shape, arguments), *flags.items())
         if shape not in statements:
             places = count()
@@ -52,7 +55,7 @@ class Slot(Value):
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
         return "%s", [self]
 
-    def filled(self, values: list[object]) -> object:
+    def filled(self, values: list[object], connection: Any) -> object:
         return self.output_field.get_db_prep_value(values[self.place], connection)
 
 
@@ -73,8 +76,9 @@ class Statement:
     def fetch(self, values: list[object]) -> list[Any]:
         if not self.sql:
             return []
+        connection = transaction.get_connection()
         parameters: list[Any] = [
-            each.filled(values) if isinstance(each, Slot) else each for each in self.parameters
+            each.filled(values, connection) if isinstance(each, Slot) else each for each in self.parameters
         ]
         with connection.cursor() as cursor:
             cursor.execute(self.sql, parameters)
@@ -99,6 +103,13 @@ def _instance_builder(compiler: Any) -> Callable[[list[Any]], Model]:
 
 def _is_literal(argument: object) -> bool:
     return argument is None or isinstance(argument, bool | type)
+
+
+def _padded(argument: object) -> object:
+    if not isinstance(argument, list):
+        return argument
+    length = next(each for each in LIST_LENGTHS if each >= len(argument))
+    return argument + argument[:1] * (length - len(argument))
 
 
 def _shape(argument: object) -> object:

@@ -1,5 +1,5 @@
 import uuid
-from dataclasses import fields, replace
+from dataclasses import fields
 from datetime import datetime, timedelta
 
 from django.db import models
@@ -209,15 +209,17 @@ class RunAction(Timed):
 
     @classmethod
     def from_report(cls, run: Run, report: ActionReport) -> "RunAction":
-        report = replace(report, error=clipped(report.error))
         return cls(
-            run=run,
-            repository_id=run.repository_id,
-            target=str(report.target),
-            **{name: storable(getattr(report, name)) for name in REPORT_FIELDS},
+            run=run, repository_id=run.repository_id, target=str(report.target), **stored_values(report)
         )
 
     def as_report(self, target: Target) -> ActionReport:
         stored = {name: getattr(self, name) for name in REPORT_FIELDS}
         stored["state"] = ActionState(self.state)
         return ActionReport(target, **stored)
+
+
+def stored_values(report: ActionReport) -> dict[str, object]:
+    """As fields of a RunAction."""
+    values = {name: getattr(report, name) for name in REPORT_FIELDS}
+    return storable(values | {"error": clipped(report.error)})

@@ -68,13 +68,19 @@ def finish_run(lease: Lease[Run], *, failure: str = "") -> None:
             tests_ended(run)
         _announce(run)
         lock_warehouse(run.repository)
-        wake(Run.objects.filter(waits_for=run), run.queue)
+        if _waiters(run.pk):
+            wake(Run.objects.filter(waits_for=run), run.queue)
     logger.info("%s %s", run.title, state)
 
 
 @prepared
 def _billed_by_state(run_id: int) -> QuerySet[RunAction, tuple[str, int | None]]:
     return RunAction.objects.filter(run=run_id).values_list("state").annotate(Sum("bytes_billed"))
+
+
+@prepared
+def _waiters(run_id: int) -> QuerySet[Run, tuple[int]]:
+    return Run.objects.filter(waits_for=run_id).order_by().values_list("pk")
 
 
 def _announce(run: Run) -> None:

@@ -1,6 +1,7 @@
 """Turning a selection into the list of actions that a run will work through."""
 
 from scheduling.models import CompilationResult, Run, RunAction
+from scheduling.models.updates import save_fields
 
 
 def plan(run: Run, result: CompilationResult) -> None:
@@ -19,4 +20,4 @@ def plan(run: Run, result: CompilationResult) -> None:
     )
     run.result = result
     run.action_count = len(actions)
-    run.save(update_fields=["result", "action_count"])
+    save_fields(run, "result", "action_count")

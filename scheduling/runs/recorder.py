@@ -5,14 +5,14 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from django.db import transaction
 from django.utils import timezone
 
 from scheduling.backends.google import has_grant
 from scheduling.core.errors import Abandoned
 from scheduling.engines.base import ActionReport, ActionState
 from scheduling.models import CompilationResult, Run, RunAction
-from scheduling.models.runs import REPORT_FIELDS
+from scheduling.models.runs import stored_values
+from scheduling.models.updates import update_many
 from scheduling.work import leases
 
 logger = logging.getLogger(__name__)
@@ -28,9 +28,10 @@ class DatabaseRecorder:
         self.had_grant = self._has_grant()
 
     def record(self, reports: Sequence[ActionReport]) -> None:
-        rows = [RunAction.from_report(self.run, report) for report in reports]
+        run_id = self.run.pk
+        changes = [(stored_values(each), {"run": run_id, "target": str(each.target)}) for each in reports]
         with self.lease.fence():
-            _update(rows)
+            update_many(RunAction, changes)
         self.clear_delay()
         for report in reports:
             if report.state is ActionState.FAILED:
@@ -64,18 +65,3 @@ class DatabaseRecorder:
 
     def _has_grant(self) -> bool:
         return self.run.run_as_user_id is not None and has_grant(self.run.run_as_user_id)
-
-
-def _update(actions: Sequence[RunAction]) -> None:
-    """In plain SQL, since the ORM's bulk writes take several times as long to build as to run."""
-    connection = transaction.get_connection()
-    quote = connection.ops.quote_name
-    fields = [field for field in RunAction._meta.fields if field.name in REPORT_FIELDS]
-    assignments = ", ".join(f"{quote(field.attname)} = %s" for field in fields)
-    sql = f"UPDATE {RunAction._meta.db_table} SET {assignments} WHERE run_id = %s AND target = %s"
-    rows = []
-    for action in actions:
-        values = [field.get_db_prep_save(getattr(action, field.attname), connection) for field in fields]
-        rows.append([*values, action.run_id, action.target])
-    with connection.cursor() as cursor:
-        cursor.executemany(sql, rows)

@@ -10,6 +10,7 @@ from scheduling.audit.actors import SCHEDULER
 from scheduling.audit.restores import may_have_forgotten
 from scheduling.models import Configuration, DueTime, Freeze, ReleaseConfig, Trigger, WorkflowConfig
 from scheduling.models.prepared import prepared
+from scheduling.models.updates import update
 from scheduling.schedules.due_times import passed_and_upcoming, record, record_missed
 from scheduling.triggers.conditions import schedule_is_due
 from scheduling.triggers.firing import Triggered, TriggerType, fire
@@ -63,16 +64,15 @@ def _settle(configuration: Triggered, now: datetime, catch_up: timedelta, freeze
 
 def _advance(configuration: Triggered, now: datetime) -> list[datetime]:
     """Move the next due time past now, and return the ones that this leaves to be settled."""
-    stored = Configuration.objects.filter(pk=configuration.pk)
     try:
         passed, upcoming = passed_and_upcoming(configuration, now)
     except ValueError as error:
         # Stored past the checks. It stops here, and holds up no other schedule.
         due_at = configuration.next_due_at or now
         record(configuration, [due_at], CRON.trigger, DueTime.Outcome.FAILED_TO_START, str(error))
-        stored.update(next_due_at=None)
+        update(Configuration, {"next_due_at": None}, id=configuration.pk)
         return []
-    stored.update(next_due_at=upcoming)
+    update(Configuration, {"next_due_at": upcoming}, id=configuration.pk)
     # An edit made by a slow clock can bring back a due time that is already settled.
     settled = {each.due_at for each in _settled_since(configuration.pk, passed[0])}
     return [moment for moment in passed if moment not in settled]

@@ -17,6 +17,7 @@ from django.utils import timezone
 from scheduling.core.errors import Abandoned
 from scheduling.models import Work
 from scheduling.models.prepared import prepared
+from scheduling.models.updates import save_fields, update
 from scheduling.work.messages import notify_workers
 
 logger = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ class Lease(Generic[W]):
     def update(self, **values: Any) -> None:
         """Write to the row and renew the lease, unless another worker has taken over."""
         values = {"wake_at": timezone.now() + TERM} | values
-        if not self.held.update(**values):
+        if not update(type(self.row), values, id=self.row.pk, lease=self.token):
             raise Abandoned
         for name, value in values.items():
             setattr(self.row, name, value)
@@ -127,7 +128,7 @@ class Claimer(Generic[W]):
             row.takeovers = row.takeovers + 1 if row.lease else 0
             row.lease = uuid.uuid4()
             row.wake_at = timezone.now() + TERM
-            row.save(update_fields=["takeovers", "lease", "wake_at"])
+            save_fields(row, "takeovers", "lease", "wake_at")
         return Lease(row)
 
 

@@ -58,7 +58,8 @@ class _Runner:
         self.running: dict[Target, Attempt] = {}
         self.unrecorded: dict[Target, ActionReport] = {}
         self.awaiting_record: list[Event] = []
-        self.next_record = self.next_interrupt = 0.0
+        self.next_record = time.monotonic() + RECORD_SECONDS
+        self.next_interrupt = 0.0
         self.try_later: TryLater | None = None
         self.datasets_exist = False
 
