@@ -17,6 +17,7 @@ from benchmarks import (
     compiling,
     features,
     idle,
+    interfaces,
     isolation,
     pages,
     reuse,
@@ -51,6 +52,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "big-run": big_run.measure,
     "watchers": watchers.measure,
     "features": features.measure,
+    "interfaces": interfaces.measure,
     "functions": sql.measure_functions,
     "pipeline": sql.measure_pipeline,
 }

@@ -68,9 +68,13 @@ class Browser(Client):
 
         return wait_for(f"“{text}” on {path}", look)
 
-    def submit(self, path: str, page: str, *, files: Any = None, **entered: Any) -> str:
-        """Send the fields of a page with these changes, and return the path that this leads to."""
-        response = self.ask("POST", path, data=fields_of(page) | entered, files=files)
+    def send_form(self, path: str, page: str, *, files: Any = None, **entered: Any) -> requests.Response:
+        """The fields of a page, with these changes."""
+        return self.ask("POST", path, data=fields_of(page) | entered, files=files)
+
+    def submit(self, path: str, page: str, **entered: Any) -> str:
+        """Send a form, and return the path that this leads to."""
+        response = self.send_form(path, page, **entered)
         if not response.is_redirect:
             errors = re.findall(r'class="[^"]*error[^"]*"[^>]*>\s*([^<]+)', response.text)
             raise requests.HTTPError(f"POST {path} was refused: {errors}", response=response)

@@ -29,7 +29,7 @@ def costs(bench: Bench, rows: int) -> dict[str, Cost]:
 
 
 def _upload(server: Server, rows: int, table: str) -> dict[str, Cost]:
-    browser, path, file = server.browser, f"{SHOP_PAGE}tables/+upload/", ("orders.csv", _csv(rows))
+    browser, path, file = server.browser, f"{SHOP_PAGE}tables/+upload/", ("orders.csv", orders_csv(rows))
     form, review, preview = browser.open(path), "", ""
 
     def send() -> None:
@@ -48,7 +48,7 @@ def _download(server: Server, path: str) -> None:
     server.browser.ask("GET", link)
 
 
-def _csv(rows: int) -> bytes:
+def orders_csv(rows: int) -> bytes:
     choose, first_day = random.Random(rows), date(2024, 1, 1)
     lines = (
         f"{number},{first_day + timedelta(number % 900)},{choose.choice(CITIES)},"
