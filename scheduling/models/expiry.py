@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from scheduling.models import CompilationResult, Installation, Run
+from scheduling.models.prepared import prepared
 
 
 class Expiry:
@@ -19,10 +20,14 @@ class Expiry:
         return self.now - self.periods.run_life
 
     def runs(self) -> QuerySet[Run]:
-        return Run.objects.exclude(self._run_expired(self.now))
+        return Run.objects.exclude(_run_expired(self.history_ends))
+
+    def run(self, repository_id: int, pk: int) -> Run | None:
+        """With what its page shows."""
+        return next(iter(_run(repository_id, pk, self.history_ends)), None)
 
     def expired_runs(self) -> QuerySet[Run]:
-        return Run.objects.filter(self._run_expired(self.now))
+        return Run.objects.filter(_run_expired(self.history_ends))
 
     def results(self) -> QuerySet[CompilationResult]:
         return CompilationResult.objects.exclude(self._result_expired())
@@ -54,11 +59,20 @@ class Expiry:
             free_at[pk] = None if keepers else max(free_at[pk], last_run + self.periods.run_life)
         return {pk: moment and moment + self.periods.result_life for pk, moment in free_at.items()}
 
-    def _run_expired(self, at: datetime) -> Q:
-        """A backfill's parts are deleted with it."""
-        return Q(finished_at__lte=at - self.periods.run_life, hold_reason="", part_of=None)
-
     def _result_expired(self) -> Q:
         cutoff = self.now - self.periods.result_life
-        keepers = Run.objects.filter(result=OuterRef("pk")).exclude(self._run_expired(cutoff))
+        keepers = Run.objects.filter(result=OuterRef("pk")).exclude(
+            _run_expired(cutoff - self.periods.run_life)
+        )
         return Q(~Exists(keepers), retired_at__lte=cutoff)
+
+
+def _run_expired(history_ends: datetime) -> Q:
+    """A backfill's parts are deleted with it."""
+    return Q(finished_at__lte=history_ends, hold_reason="", part_of=None)
+
+
+@prepared
+def _run(repository_id: int, pk: int, history_ends: datetime) -> QuerySet[Run]:
+    runs = Run.objects.exclude(_run_expired(history_ends)).filter(repository=repository_id, pk=pk)
+    return runs.select_related("result", "workflow", "release", "started_by")

@@ -32,7 +32,7 @@ def prepared(build: Callable[P, QuerySet[Any, Row]]) -> Callable[P, list[Row]]:
 
     @wraps(build)
     def fetch(*arguments: Any, **flags: Any) -> list[Row]:
-        if any(isinstance(each, list) and len(each) > LONGEST_LIST for each in arguments):
+        if any(map(_is_too_large, arguments)):
             return list(build(*arguments, **flags))
         arguments = tuple(map(_padded, arguments))
         shape = (*map(_shape, arguments), *flags.items())
@@ -99,6 +99,13 @@ def _instance_builder(compiler: Any) -> Callable[[list[Any]], Model]:
         return instance
 
     return build
+
+
+def _is_too_large(argument: object) -> bool:
+    """An ordinary query knows that no column holds a number past 64 bits, where SQLite would raise."""
+    if isinstance(argument, list):
+        return len(argument) > LONGEST_LIST or any(map(_is_too_large, argument))
+    return isinstance(argument, int) and argument.bit_length() > 63
 
 
 def _is_literal(argument: object) -> bool:

@@ -2,7 +2,7 @@ from collections import Counter
 from typing import Any
 
 from django.db.models import Case, Count, F, QuerySet, When
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -34,6 +34,7 @@ from scheduling.core.wording import counted
 from scheduling.engines.base import ActionState
 from scheduling.models import Backfill, Event, Repository, Role, Run, RunAction
 from scheduling.models.expiry import Expiry
+from scheduling.models.prepared import prepared
 from scheduling.rollbacks.plans import has_earlier_code
 from scheduling.runs.changes import Changes
 from scheduling.runs.services import run_cancel, run_delete, run_hold
@@ -56,8 +57,9 @@ FAILURES_SHOWN = 3
 
 def run_numbered(repository: Repository, pk: int, expiry: Expiry | None = None) -> Run:
     expiry = expiry or Expiry(timezone.now())
-    runs = expiry.runs().select_related("result", "workflow", "release", "started_by")
-    return get_object_or_404(runs, repository=repository, pk=pk)
+    if run := expiry.run(repository.pk, pk):
+        return run
+    raise Http404
 
 
 def run_frame(repository: Repository, pk: int) -> tuple[Run, dict[str, Any]]:
@@ -87,7 +89,7 @@ def _summary(request: Request, pk: int) -> SafeString | Backfill:
     if run.has_parts:
         return run.backfill
     counts: Counter[str] = Counter()
-    for state, is_reused, count in run.actions.values_list("state", "is_reused").annotate(Count("pk")):
+    for state, is_reused, count in _counts(run.pk):
         counts[REUSED if is_reused else state] += count
     actions = paginate(request, _listed_actions(request, run), size=100)
     failures = _failures(run) if ActionState.FAILED in counts else []
@@ -105,6 +107,11 @@ def _summary(request: Request, pk: int) -> SafeString | Backfill:
         "preparations": run.actions.filter(pk__in=preparations).order_by("pk") if preparations else [],
     }
     return render_to_string("runs/summary.html", repository_context(request) | context, request)
+
+
+@prepared
+def _counts(run_id: int) -> QuerySet[RunAction, tuple[str, bool, int]]:
+    return RunAction.objects.filter(run=run_id).values_list("state", "is_reused").annotate(Count("pk"))
 
 
 def _listed_actions(request: Request, run: Run) -> QuerySet[RunAction, Any]:

@@ -69,3 +69,9 @@ def test_its_queryset_is_built_once_for_values_of_one_shape(db):
     BackgroundTask.objects.bulk_create(BackgroundTask(name=name) for name in "ab")
     assert [named(names) for names in (["a"], ["b"], [], ["c"])] == [[("a",)], [("b",)], [], []]
     assert built == [1, 0]
+
+
+def test_a_number_that_no_column_holds_matches_nothing(db):
+    numbered = prepared(lambda pk: BackgroundTask.objects.filter(pk=pk))
+    task = BackgroundTask.objects.create(name="a")
+    assert [numbered(pk) for pk in (task.pk, 2**63, -(2**70))] == [[task], [], []]

@@ -19,11 +19,10 @@ def connect(tmp_path, django_db_blocker):
         settings = {"ENGINE": "dashboard.sqlite", "NAME": tmp_path / "file", "OPTIONS": options}
         return closing(ConnectionHandler({"default": settings})["default"])
 
-    with django_db_blocker.unblock():
-        with connect() as connection:
-            connection.cursor().execute("PRAGMA journal_mode=WAL")
-            connection.cursor().execute("CREATE TABLE numbers (n UNIQUE)")
-            yield connect
+    with django_db_blocker.unblock(), connect() as connection:
+        connection.cursor().execute("PRAGMA journal_mode=WAL")
+        connection.cursor().execute("CREATE TABLE numbers (n UNIQUE)")
+        yield connect
 
 
 def begin(connection):
