@@ -33,9 +33,10 @@ def written_by_custom_sql(action: Action, graph: Graph) -> set[str]:
     return written_in(_custom_sql(action), graph)
 
 
-def changed_by_custom_sql(action: Action, graph: Graph) -> set[str]:
+def changed_by_custom_sql(actions: Iterable[Action], graph: Graph) -> set[str]:
     """Views as well as tables. A run is refused over these, so what is commented out does not count."""
-    blocks = [_without_comments(block) for block in _custom_sql(action)]
+    enabled = [action for action in actions if not action.disabled]
+    blocks = [_without_comments(block) for action in enabled for block in _custom_sql(action)]
     return written_in(blocks, graph) | _named(VIEW_CHANGE, blocks, graph)
 
 

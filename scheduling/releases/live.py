@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from scheduling.models import CompilationResult, ReleaseConfig
 from scheduling.releases.unit_tests import require_tests_passed
-from scheduling.tables.ownership import Writer, claim_free, clashes_of, let_go
+from scheduling.tables.ownership import Writer, claim_free, clashes_of, let_go, tables_at_stake
 
 
 def make_live(release: ReleaseConfig, result: CompilationResult) -> None:
@@ -15,7 +15,7 @@ def make_live(release: ReleaseConfig, result: CompilationResult) -> None:
     release.save(update_fields=["live_result"])
     retire_replaced(release)
     writer = Writer.of(release)
-    let_go(writer, keep=result.graph.tables)
+    let_go(writer, keep=tables_at_stake(release.repository, result.graph, result.graph.runnable))
     # A branch aimed at production by mistake must not claim its new tables before production can.
     if not clashes_of(writer, result.graph.tables):
         claim_free(writer, result.graph.tables)

@@ -68,11 +68,12 @@ def release_settle_tables(*, actor: Actor, release: ReleaseConfig, alone: bool) 
     require(actor, Role.ADMIN, release.repository)
     lock(release.repository)
     stored = lock(release)
+    tables = ownership.tables_at_stake(stored.repository, stored.graph, stored.graph.runnable)
     if alone:
-        ownership.take(actor, stored, stored.graph.tables)
+        ownership.take(actor, stored, tables)
     else:
-        ownership.share(actor, stored, stored.graph.tables, confirmed=True)
-        ownership.claim_free(ownership.Writer.of(stored), stored.graph.tables)
+        ownership.share(actor, stored, tables, confirmed=True)
+        ownership.claim_free(ownership.Writer.of(stored), tables)
 
 
 @transaction.atomic

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
+from scheduling.core.side_effects import changed_by_custom_sql
 from scheduling.core.wording import did_you_mean
 from scheduling.models import CompilationResult, ReleaseConfig, Repository
 from scheduling.models.results import load_graph
-from scheduling.tables.ownership import Clash, Writer, claim_counts, clashes_of, shared_by
+from scheduling.tables.ownership import Clash, Writer, claim_counts, clashes_of, owned_by_releases, shared_by
 
 
 def why_behind(release: ReleaseConfig, newest: CompilationResult | None) -> list[str]:
@@ -58,12 +59,14 @@ def table_statuses(repository: Repository, releases: list[ReleaseConfig]) -> lis
     statuses = []
     for release in releases:
         digest = release.live_result and release.live_result.stored_graph_id
-        # A release claims only tables of its live result, so a count tells that it has them all to itself.
-        if counts.get(release.pk, 0) == (_table_count(digest) if digest else 0):
+        count, named = _outline(digest) if digest else (0, frozenset())
+        foreign = owned_by_releases(repository, named)
+        # Beside those, a release claims only its own tables, so a count tells that it has them all to itself.
+        if not foreign and counts.get(release.pk, 0) == count:
             statuses.append(TableStatus([], []))
         else:
             writer = Writer.of(release)
-            refused = clashes_of(writer, _tables(digest)) if digest else []
+            refused = clashes_of(writer, _tables(digest) | foreign) if digest else []
             statuses.append(TableStatus(refused, shared_by(writer)))
     return statuses
 
@@ -72,8 +75,10 @@ def table_statuses(repository: Repository, releases: list[ReleaseConfig]) -> lis
 
 
 @lru_cache(maxsize=1024)
-def _table_count(digest: str) -> int:
-    return len(load_graph(digest).tables)
+def _outline(digest: str) -> tuple[int, frozenset[str]]:
+    """How many tables it has, and which others its custom SQL changes."""
+    graph = load_graph(digest)
+    return len(graph.tables), frozenset(changed_by_custom_sql(graph.runnable, graph) - graph.tables)
 
 
 @lru_cache(maxsize=64)

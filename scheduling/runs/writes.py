@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache
 
 from scheduling.core.graph import Action, Graph
-from scheduling.core.side_effects import changed_by_custom_sql
 from scheduling.models import CompilationResult, Purpose, ReleaseConfig, Run, TableClaim
 from scheduling.releases.unit_tests import is_untested
 from scheduling.tables import ownership
@@ -15,17 +14,9 @@ BRANCH_PREFIX = "refs/heads/"
 
 
 def tables_to_check(run: Run, graph: Graph, actions: Sequence[Action]) -> set[str]:
-    """Those of its actions and, if it is no release's run, the releases' tables that its custom SQL writes.
-
-    No override renames a table that SQL names outright, so a workspace's DELETE would reach production.
-    """
-    tables = graph.tables_written(actions)
-    if run.release_id or run.purpose == Purpose.BRANCH_CHECK:  # a check's SQL has been rewritten
-        return tables
-    enabled = [action for action in actions if not action.disabled]
-    named = {name for action in enabled for name in changed_by_custom_sql(action, graph)}
-    owners = ownership.owning_claims(run.repository, named)
-    return tables | {name for name, claim in owners.items() if claim.release_id}
+    if run.purpose == Purpose.BRANCH_CHECK:  # its custom SQL has been rewritten
+        return graph.tables_written(actions)
+    return ownership.tables_at_stake(run.repository, graph, actions)
 
 
 def clashes_of_run(run: Run, result: CompilationResult, tables: set[str]) -> list[Clash]:

@@ -1,7 +1,7 @@
 """Who may write a table. Every writer asks here, by the table's full name, before it writes anything."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -11,6 +11,8 @@ from django.utils.text import capfirst
 from scheduling.access.roles import NotFound, require
 from scheduling.audit.actors import Actor
 from scheduling.audit.log import audit
+from scheduling.core.graph import Action, Graph
+from scheduling.core.side_effects import changed_by_custom_sql
 from scheduling.core.wording import some_of
 from scheduling.models import DataPreparation, ReleaseConfig, Repository, Role, TableClaim
 from scheduling.models.prepared import prepared
@@ -84,6 +86,19 @@ def find_clashes(
 
 def owning_claims(repository: Repository, tables: Collection[str]) -> dict[str, TableClaim]:
     return {table: claims[0] for table, claims in claims_by_table(repository, tables).items()}
+
+
+def tables_at_stake(repository: Repository, graph: Graph, actions: Sequence[Action]) -> set[str]:
+    """Those of these actions, and the releases' tables that their custom SQL changes.
+
+    No override renames a table that SQL names outright, so a DELETE in development would reach production.
+    """
+    named = changed_by_custom_sql(actions, graph)
+    return graph.tables_written(actions) | owned_by_releases(repository, named)
+
+
+def owned_by_releases(repository: Repository, tables: Collection[str]) -> set[str]:
+    return {name for name, claim in owning_claims(repository, tables).items() if claim.release_id}
 
 
 def shared_by(writer: Writer) -> list[Clash]:

@@ -10,7 +10,7 @@ from scheduling.models import AlertDestination, Role, WorkflowConfig
 from scheduling.releases.promoted import refuse_promotion_cycle
 from scheduling.schedules.configurations import begin_edit, finish_edit
 from scheduling.schedules.stranding import refuse_stranding
-from scheduling.tables.ownership import share
+from scheduling.tables.ownership import share, tables_at_stake
 from scheduling.tables.watching import forget_unwatched
 from scheduling.workflows.conditions import check_start_options, following, store_conditions, tell_followers
 
@@ -46,7 +46,8 @@ def _check_selection(
         workflow.selection,
     )
     if workflow.release and not is_unchanged:
-        share(actor, workflow.release, result.graph.tables_written(actions), confirmed=overwrite)
+        tables = tables_at_stake(workflow.repository, result.graph, actions)
+        share(actor, workflow.release, tables, confirmed=overwrite)
 
 
 def _check_promotions(workflow: WorkflowConfig) -> None:
