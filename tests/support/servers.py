@@ -54,8 +54,8 @@ def postgres_url(port):
 
 
 @contextmanager
-def postgres(port, *options, password=""):
-    """A new, empty cluster. Yields a function that crashes and restarts it."""
+def postgres(port, *options, password="", backup=None):
+    """A new cluster, empty or from a base backup. Yields a function that crashes and restarts it."""
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
     with tempfile.TemporaryDirectory(prefix="formbeat-postgres-") as folder:
         if user:
@@ -69,9 +69,14 @@ def postgres(port, *options, password=""):
             flags = " ".join([f"-h 127.0.0.1 -p {port} -k {folder}", *options])
             run("pg_ctl", *arguments, "--mode=immediate", "--log=log", f"--options={flags}")
 
-        Path(folder, "password").write_text(password)
-        sign_in = ["--auth=scram-sha-256", "--pwfile=password"] if password else ["--auth=trust"]
-        run("initdb", "--username=formbeat", *sign_in, "--encoding=UTF8", "--no-locale", "--no-sync")
+        if backup:
+            data = shutil.copytree(backup, Path(folder, "data"))
+            if user:
+                subprocess.run(["chown", "-R", user, data], check=True)
+        else:
+            Path(folder, "password").write_text(password)
+            sign_in = ["--auth=scram-sha-256", "--pwfile=password"] if password else ["--auth=trust"]
+            run("initdb", "--username=formbeat", *sign_in, "--encoding=UTF8", "--no-locale", "--no-sync")
         control("start")
         try:
             yield lambda: control("restart")
