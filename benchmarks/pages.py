@@ -1,3 +1,4 @@
+import os
 import time
 from http import HTTPStatus
 from statistics import median
@@ -28,10 +29,13 @@ def measure_on_postgres(bench: Bench) -> None:
 
 def _measure_routes(bench: Bench, server: Server) -> None:
     tiny = with_history(bench, workflows=10, runs=60)
+    os.sync()  # or the first pages would wait for the history's copy to reach the disk
     routes: dict[str, bool] = {}
     for username in (OWNER, VIEWER):
+        with tiny.serving():  # some routes answer in full only once a worker has looked at the warehouse
+            before = tiny.inside("routes.survey", username, bench.only)
         with server.serving():
-            before, found = (each.inside("routes.survey", username, bench.only) for each in (tiny, server))
+            found = server.inside("routes.survey", username, bench.only)
             [(browser, api)] = server.sign_in(username)
             for route, page in found.items():
                 label, status = f"{username} {route}", page["status"]
