@@ -16,13 +16,12 @@ from typing import Any
 from py_mini_racer import JSEvalException, MiniRacer, init_mini_racer
 
 SCRIPTS = ("path.js", "modules.js", "request.js", "compile.js")
-# A compile is over before the last of V8's optimisers has paid for itself.
-FLAGS = ("--single-threaded", "--no-turbofan")
 
 
 def main(seconds: int, megabytes: int) -> None:
     # The parent enforces the limits. These ones are looser, and matter only if it has died.
-    init_mini_racer(flags=[*FLAGS, f"--max-old-space-size={2 * megabytes}"])
+    # This replaces mini-racer's --single-threaded, which is for programs that fork and slows a compile.
+    init_mini_racer(flags=[f"--max-old-space-size={2 * megabytes}"])
     v8, compile_project = start_v8()  # while the parent is still reading the files
     packages, first, *others = (line.decode() for line in sys.stdin.buffer)
     signal.alarm(seconds + 5)
