@@ -89,24 +89,24 @@ def test_finished_actions_are_left_alone_and_a_failed_one_still_blocks(warehouse
     assert [each.target.name for each in warehouse.list_tables()] == ["d"]
 
 
-def test_reports_share_transactions_but_the_first_is_not_kept_waiting(warehouse):
+def test_reports_share_transactions(warehouse):
     run = run_cleanly(graph_of(*(table(f"t{number}", type="view") for number in range(100))), warehouse)
 
-    assert {report.state for report in run.recorded[0]} == {"running"}
     assert len(run.recorded) < 100
 
 
-def test_a_finished_action_is_recorded_while_another_still_runs(warehouse):
+@pytest.mark.parametrize("states", [{"slow": "running"}, {"quick": "succeeded", "slow": "running"}])
+def test_progress_is_recorded_while_an_action_still_runs(warehouse, states):
     seen = threading.Event()
 
     class Live(MemoryRun):
         def record(self, reports):
             super().record(reports)
-            if self.states == {"quick": "succeeded", "slow": "running"}:
+            if self.states == states:
                 seen.set()
 
     watched = Watched(warehouse, before=lambda job: "slow" in job.script and seen.wait(10))
-    Live(graph_of(table("quick"), table("slow"))).advance(watched)
+    Live(graph_of(*map(table, states))).advance(watched)
 
     assert seen.is_set()
 
