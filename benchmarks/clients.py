@@ -1,6 +1,7 @@
 """Callers of a running Formbeat: a signed-in browser, and an API client with a token."""
 
 import re
+from html import unescape
 from html.parser import HTMLParser
 from typing import Any
 
@@ -10,6 +11,7 @@ from benchmarks.measuring import wait_for
 
 TIMEOUT = 150  # seconds; the API waits up to 120 for a compile
 ERROR_NOTICE = re.compile(r'class="notice error" role="alert">(.*)')
+AWAITED_TASK = re.compile(r'hx-get="([^"]*[?;]task=\d+)"')
 POLLING = re.compile(r'id="live" hx-get="[^"]*" hx-trigger="every (\d+)s"')
 
 
@@ -58,15 +60,25 @@ class Browser(Client):
 
     def await_text(self, path: str, text: str) -> str:
         """Follows the page when it moves on, and gives up as soon as it shows an error."""
+        page = ""
 
         def look() -> str:
-            response = self.ask("GET", path, params={"waiting": 1})
+            nonlocal page
+            response = self._ask_again(path, page)
             page = self.open(response.headers["Location"]) if response.is_redirect else response.text
             if error := ERROR_NOTICE.search(page):
                 raise RuntimeError(f"{path} says: {error[1]}")
             return page if text in page else ""
 
         return wait_for(f"“{text}” on {path}", look)
+
+    def _ask_again(self, path: str, page: str) -> requests.Response:
+        """For the task that the page is waiting for, since a plain request would start another."""
+        if awaited := AWAITED_TASK.search(page):
+            return self.ask("GET", unescape(awaited[1]))
+        if '<input type="hidden" name="task"' in page:
+            return self.send_form(path, page)
+        return self.ask("GET", path)
 
     def send_form(self, path: str, page: str, *, files: Any = None, **entered: Any) -> requests.Response:
         """The fields of a page, with these changes."""
@@ -95,18 +107,24 @@ class _FieldReader(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.fields: dict[str, list[str]] = {}
-        self.select = ""
+        self.select = self.textarea = ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}
         name, kind = given.get("name", ""), given.get("type")
         if tag == "select":
             self.select = name
+        elif tag == "textarea":
+            self.textarea = name
         elif tag == "option" and self.select and ("selected" in given or self.select not in self.fields):
             self.fields[self.select] = [given.get("value", "")]
         elif tag == "input" and name and ("checked" in given or kind not in ("checkbox", "radio", "file")):
             self.fields.setdefault(name, []).append(given.get("value", "on" if "checked" in given else ""))
 
+    def handle_data(self, data: str) -> None:
+        if self.textarea:
+            self.fields[self.textarea] = [data.removeprefix("\n")]
+
     def handle_endtag(self, tag: str) -> None:
-        if tag == "select":
-            self.select = ""
+        if tag in ("select", "textarea"):
+            self.select = self.textarea = ""

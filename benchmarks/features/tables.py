@@ -3,6 +3,7 @@
 import random
 import re
 from datetime import date, timedelta
+from html import unescape
 
 from benchmarks import projects
 from benchmarks.harness import Bench
@@ -20,7 +21,6 @@ def costs(bench: Bench, rows: int) -> dict[str, Cost]:
         found = _upload(server, rows, TABLE)
         table, download = f"{SHOP_PAGE}tables/{TABLE}/", f"{SHOP_PAGE}tables/{TABLE}/download/"
         editor = server.browser.fill_in(f"{SHOP_PAGE}preparations/+create/", name="orders", source=TABLE)
-        server.browser.await_text(table, "% null")  # takes the answer that storing has already asked for
         return found | {
             "preview the table": cost(server.pid, lambda: server.browser.await_text(table, "% null")),
             "preview a preparation": cost(server.pid, lambda: server.browser.await_text(editor, "% null")),
@@ -44,8 +44,8 @@ def _upload(server: Server, rows: int, table: str) -> dict[str, Cost]:
 
 
 def _download(server: Server, path: str) -> None:
-    [link] = re.findall(r'href="([^"]+)" data-start', server.browser.await_text(path, "data-start"))
-    server.browser.ask("GET", link)
+    [link] = re.findall(r'href="([^"]+)"\s+data-start', server.browser.await_text(path, "data-start"))
+    server.browser.ask("GET", unescape(link))
 
 
 def orders_csv(rows: int) -> bytes:
