@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PRETTIER := npx --yes prettier@3.10.3 --log-level warn static/css static/js tests/support/*.js scheduling/engines/builtin/sandbox
-# The tests that wait on servers, browsers, child processes and Google's stand-ins, or that visit every URL.
+# The tests that wait on servers, browsers, child processes and Google's stand-ins, that visit every URL,
+# or that each need many runs.
 SLOW := tests/acceptance tests/upgrade $(addprefix tests/integration/,google_sync google_trial engines/compiler \
-	warehouses/isolated access/test_every_url.py lineage/test_in_a_browser.py shell/test_fit.py shell/test_time_zones.py)
+	warehouses/isolated access/test_every_url.py lineage/test_in_a_browser.py shell/test_fit.py shell/test_time_zones.py \
+	backfills rollbacks checks)
 
 # The tests start hundreds of processes, which would otherwise each compile the source.
 unexport PYTHONDONTWRITEBYTECODE
